@@ -3,7 +3,7 @@ import pytest
 from support.recordings import write_audio
 from support.speech import babble
 
-from eartune.audio import ffmpeg, files
+from eartune.audio import encoded, ffmpeg
 from eartune.audio.clip import BytesClip, FileClip
 from eartune.audio.decode import AudioError, load
 
@@ -52,8 +52,8 @@ def test_a_segment_is_that_part_of_the_whole(recordings, suffix):
 def test_a_segment_is_reached_without_reading_the_file(tmp_path, suffix, monkeypatch):
     noise = np.random.default_rng(0).uniform(-0.5, 0.5, 60 * 16_000).astype(np.float32)
     data = write_audio(tmp_path / f"a.{suffix}", noise).read_bytes()
-    counts, read = [], files.Encoded.read
-    monkeypatch.setattr(files.Encoded, "read", lambda file, n: counts.append(n) or read(file, n))
+    counts, read = [], encoded.Encoded.read
+    monkeypatch.setattr(encoded.Encoded, "read", lambda file, n: counts.append(n) or read(file, n))
     load(BytesClip(data, start=50, end=51))
     of_segment = sum(counts)
     load(BytesClip(data))
@@ -66,9 +66,9 @@ def test_a_file_without_an_index_is_read_through_once_for_all_its_segments(tmp_p
     path = write_audio(tmp_path / f"a.{suffix}", babble(60), codec_options={"b": "96k"})
     whole = load(FileClip(str(path)))
     load(FileClip(str(path), 6, 7))
-    sizes, read = [], files.Encoded.read
+    sizes, read = [], encoded.Encoded.read
     monkeypatch.setattr(
-        files.Encoded, "read", lambda file, n: sizes.append(len(data := read(file, n))) or data
+        encoded.Encoded, "read", lambda file, n: sizes.append(len(data := read(file, n))) or data
     )
     for start in (8.25, 33.125, 58.5):
         sizes.clear()

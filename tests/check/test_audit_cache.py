@@ -7,8 +7,8 @@ import pytest
 from support.recordings import corpus_of, spoken
 
 from eartune.audio.clip import FileClip
-from eartune.data import audit_audio, audit_cache
-from eartune.data.audit import audit
+from eartune.data.audit import audit, measuring
+from eartune.data.audit import cache as audit_cache
 
 
 @pytest.fixture
@@ -25,8 +25,8 @@ def clips(tmp_path):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    calls, measure = [], audit_audio.measure
-    monkeypatch.setattr(audit_audio, "measure", lambda clip: calls.append(clip) or measure(clip))
+    calls, measure = [], measuring.measure
+    monkeypatch.setattr(measuring, "measure", lambda clip: calls.append(clip) or measure(clip))
     return calls
 
 
@@ -83,5 +83,5 @@ def test_audits_side_by_side_share_one_cache(cache, clips, decoded):
 
 
 def test_results_keep_their_order_across_chunks(cache, clips, monkeypatch):
-    monkeypatch.setattr(audit_audio, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(measuring, "CHUNK_ROWS", 2)
     assert lengths(clips * 3) == [1, 2, 3] * 3

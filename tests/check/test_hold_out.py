@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from eartune.audio.clip import FileClip
 from eartune.data.example import Example
-from eartune.data.split import hold_out
+from eartune.data.holdout import hold_out
 
 
 def speech(speakers, seconds=5.0):

@@ -7,8 +7,8 @@ from support.longform import Alphabet, prose, read_aloud
 
 from eartune.errors import ModelError
 from eartune.longform.alignment import align
-from eartune.longform.script import tokens_of
-from eartune.longform.text_rows import rows_from_text
+from eartune.longform.alignment.transcript import tokens_of
+from eartune.longform.utterances.from_text import rows_from_text
 
 FIRST, MIDDLE, LAST, OTHER = (prose(60, seed) for seed in range(4))
 

@@ -15,7 +15,7 @@ from eartune.audio.clip import FileClip
 from eartune.audio.decode import load
 from eartune.data.read import read
 from eartune.data.subtitles import Cue
-from eartune.longform.cue_rows import rows_from_cues
+from eartune.longform.utterances.from_cues import rows_from_cues
 from eartune.scoring.normalize import normalize
 from eartune.settings import DataOptions
 

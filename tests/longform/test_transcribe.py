@@ -13,8 +13,8 @@ from support.speech import babble
 
 import eartune
 from eartune.families.predictor import Prediction, Word
+from eartune.longform.captions import cues_of
 from eartune.longform.joining import Part
-from eartune.longform.subtitles import cues_of
 from eartune.results.transcribe import Transcript
 
 SAMPLES, WORDS = talk(3)

@@ -20,7 +20,7 @@ from eartune import DataError
 from eartune.audio import decode
 from eartune.audio.clip import DeferredClip
 from eartune.data.objects import undecoded
-from eartune.data.objects_converter import RowConverter
+from eartune.data.objects.converter import RowConverter
 from eartune.data.tables import parquet
 from eartune.settings import DataOptions
 

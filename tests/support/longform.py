@@ -8,7 +8,7 @@ from eartune.audio.clip import ArrayClip, FileClip
 from eartune.audio.decode import load
 from eartune.data.example import Example
 from eartune.families.predictor import Prediction, Traits, Word
-from eartune.longform.frames import frames_of
+from eartune.longform.alignment.frames import frames_of
 from eartune.longform.joining import Part
 from eartune.longform.voice import runs_of
 from eartune.sample import FOLDER

@@ -8,9 +8,9 @@ import av
 import numpy as np
 
 from eartune.audio.block import BLOCK_FRAMES, Block
+from eartune.audio.encoded import Encoded
 from eartune.audio.error import CodecError
-from eartune.audio.files import Encoded
-from eartune.audio.landmarks import landmarks_of
+from eartune.audio.seek_index import landmarks_of
 from eartune.settings import Seconds
 
 # Only formats that hold their own audio. Playlists and scripts (hls, dash, concat, sdp) are not among them,

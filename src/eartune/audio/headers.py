@@ -7,7 +7,7 @@ duration that was only estimated. The number of bytes that a container promises 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from eartune.audio.files import Encoded
+from eartune.audio.encoded import Encoded
 from eartune.settings import Seconds
 
 ByteOrder = Literal["little", "big"]

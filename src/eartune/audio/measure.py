@@ -7,7 +7,7 @@ import numpy as np
 
 from eartune.audio.block import mix_down
 from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, describe
-from eartune.audio.files import open_encoded, unreadable
+from eartune.audio.encoded import open_encoded, unreadable
 from eartune.audio.recorded import fetched, recorded_blocks
 from eartune.settings import SAMPLING_RATE, Seconds
 

@@ -10,8 +10,8 @@ import numpy as np
 from eartune.audio import limits
 from eartune.audio.block import BLOCK_FRAMES, Block
 from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip, describe
+from eartune.audio.encoded import Encoded, open_encoded, unreadable
 from eartune.audio.error import AudioError, CodecError
-from eartune.audio.files import Encoded, open_encoded, unreadable
 from eartune.audio.headers import guess_content, read_header
 from eartune.audio.sndfile import SndfileReader
 from eartune.settings import SAMPLING_RATE, Seconds

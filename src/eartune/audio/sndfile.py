@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import soundfile
 
 from eartune.audio.block import BLOCK_FRAMES, Block
+from eartune.audio.encoded import Encoded
 from eartune.audio.error import CodecError
-from eartune.audio.files import Encoded
 from eartune.settings import Seconds
 
 UNKNOWN_FRAMES = 1 << 62

@@ -17,7 +17,7 @@ from rich.text import Text
 
 from eartune.audio.clip import short_path
 from eartune.cli.terminal import out, printable, show
-from eartune.data.audit_listing import counted, grouped
+from eartune.data.audit.listing import counted, grouped
 from eartune.results.check import CheckResult, Finding, problem_json
 from eartune.settings import Seconds
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from eartune.data.corpus import Corpus
 from eartune.data.stream import Interleaved
-from eartune.data.tables.rows import with_one_label_type
+from eartune.data.tables.row_reader import with_one_label_type
 from eartune.errors import DataError
 
 _NAMED = 3  # sources that the name of the whole lists

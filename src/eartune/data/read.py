@@ -15,8 +15,8 @@ from eartune.data.objects import is_a, read_object, table_of_object
 from eartune.data.request import Modality, Request, Role
 from eartune.data.stream import held_bytes
 from eartune.data.tables import splits
-from eartune.data.tables.files import open_table
-from eartune.data.tables.rows import RowReader, with_one_label_type
+from eartune.data.tables.formats import open_table
+from eartune.data.tables.row_reader import RowReader, with_one_label_type
 from eartune.data.tables.table import RowError
 from eartune.data.tables.values import as_text
 from eartune.errors import BadRowsError, DataError

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from eartune.data.example import Example, Problem
 from eartune.data.objects import as_row
-from eartune.data.objects_converter import RowConverter
+from eartune.data.objects.converter import RowConverter
 from eartune.data.request import Modality, Request
 from eartune.data.tables import names
 from eartune.data.tables.table import Row, RowError, shown

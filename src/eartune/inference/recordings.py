@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from eartune.audio.clip import ArrayClip, Clip, DeferredClip, FileClip, describe
+from eartune.audio.encoded import open_encoded
 from eartune.audio.error import CodecError
-from eartune.audio.files import open_encoded
 from eartune.audio.headers import read_header
 from eartune.audio.limits import MAX_SECONDS
 from eartune.audio.recorded import fetched

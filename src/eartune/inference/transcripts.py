@@ -8,8 +8,8 @@ from eartune.errors import ModelError
 from eartune.families.predictor import Predictor
 from eartune.inference.predict import hear, require_usable
 from eartune.inference.recordings import Recording
+from eartune.longform.captions import cues_of
 from eartune.longform.joining import Part, join
-from eartune.longform.subtitles import cues_of
 from eartune.progress import warn
 from eartune.results.transcribe import Segment, TimedWord, Transcript
 from eartune.settings import DecodeOptions

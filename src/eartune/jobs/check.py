@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from eartune.data.audit import Audit, DecodeLabels, Faults, audit, overlap
-from eartune.data.audit_repeats import single_class
+from eartune.data.audit.repeats import single_class
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.data.read import read

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from eartune.data.audit_listing import counted, listing
+from eartune.data.audit.listing import counted, listing
 from eartune.data.example import Example
 from eartune.data.read import all_of, read
 from eartune.errors import BadRowsError, OptionError

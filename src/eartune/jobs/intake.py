@@ -1,7 +1,7 @@
 """The audit as other jobs run it: errors stop the job unless they are skipped, and warnings are summed up."""
 
 from eartune.data.audit import Audit, DecodeLabels, Faults, audit, overlap
-from eartune.data.audit_listing import counted, grouped, listing, place
+from eartune.data.audit.listing import counted, grouped, listing, place
 from eartune.data.corpus import Corpus
 from eartune.data.example import Problem
 from eartune.errors import BadRowsError, DataError

@@ -18,11 +18,18 @@ from eartune.families.predictor import Predictor
 from eartune.inference.loading import load_predictor
 from eartune.inference.model import Model
 from eartune.inference.predict import hear_parts
-from eartune.longform.cue_rows import SOUNDS, rows_from_cues
-from eartune.longform.frames import Frames, frames_of
-from eartune.longform.rows import COLUMNS, LONGEST_ROW, Row, agreement, doubting_low_scores, write_rows
-from eartune.longform.script import Speller, count_words, tokens_of
-from eartune.longform.text_rows import rows_from_text
+from eartune.longform.alignment.frames import Frames, frames_of
+from eartune.longform.alignment.transcript import Speller, count_words, tokens_of
+from eartune.longform.utterances import (
+    COLUMNS,
+    LONGEST_ROW,
+    Utterance,
+    agreement,
+    doubting_low_scores,
+    write_rows,
+)
+from eartune.longform.utterances.from_cues import SOUNDS, rows_from_cues
+from eartune.longform.utterances.from_text import rows_from_text
 from eartune.paths import claim, expanded
 from eartune.progress import note, warn
 from eartune.results.segment import Segmentation
@@ -127,8 +134,8 @@ def _listen(predictor: Predictor, speller: Speller, recording: Example, language
 
 
 def _scored(
-    rows: list[Row], predictor: Predictor, speller: Speller, recording: Example, language: str | None
-) -> list[Row]:
+    rows: list[Utterance], predictor: Predictor, speller: Speller, recording: Example, language: str | None
+) -> list[Utterance]:
     tokens = iter(tokens_of("\n".join(row.text for row in rows), speller, language))
     frames = _listen(predictor, speller, recording, language)
     scored, end, token = [], -1, next(tokens, None)
@@ -142,7 +149,7 @@ def _scored(
     return doubting_low_scores(scored)
 
 
-def _write_table(path: Path, address: str, rows: list[Row], *, with_doubts: bool) -> None:
+def _write_table(path: Path, address: str, rows: list[Utterance], *, with_doubts: bool) -> None:
     """Users mend these tables by hand, so one that differs from the new one is kept beside it."""
     fresh = path.with_name(f".{path.name}.new")
     write_rows(fresh, address, rows, with_doubts=with_doubts)

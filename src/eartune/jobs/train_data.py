@@ -15,8 +15,8 @@ from eartune.data.audit import Audit, audit
 from eartune.data.corpus import Corpus, Stream
 from eartune.data.example import Example
 from eartune.data.fingerprint import fingerprint
+from eartune.data.holdout import hold_out
 from eartune.data.read import all_of, read
-from eartune.data.split import hold_out
 from eartune.data.tables.splits import role_of
 from eartune.errors import BadRowsError, OptionError
 from eartune.families.base import Family

@@ -70,14 +70,14 @@ def holds_speech(samples: Samples) -> bool:
 
 def activity_of(samples: Samples) -> Activity:
     """Silero's opinion of each window of a short clip."""
-    return _listen(Silero(), samples, np.zeros(CONTEXT, np.float32))
+    return _activity(Silero(), samples, np.zeros(CONTEXT, np.float32))
 
 
 def detect(blocks: Iterable[Samples]) -> Iterator[Activity]:
     """The activity in a stream. It does not depend on the sizes of the blocks that the stream comes in."""
     silero, before = Silero(), np.zeros(CONTEXT, np.float32)
     for block in _in_blocks(blocks):
-        activity, bands = _listen(silero, block, before), _bands(block)
+        activity, bands = _activity(silero, block, before), _bands(block)
         before = block[-CONTEXT:]
         for stretch in _stretches(0, len(bands)):
             if _is_steady(bands[stretch]):
@@ -135,7 +135,7 @@ def _swings(levels: list[float]) -> int:
     return count
 
 
-def _listen(silero: Silero, samples: Samples, before: Samples) -> Activity:
+def _activity(silero: Silero, samples: Samples, before: Samples) -> Activity:
     count = max(1, -(-len(samples) // WINDOW))
     padded = np.concatenate([before, samples, np.zeros(count * WINDOW - len(samples), np.float32)])
     windows = sliding_window_view(padded, CONTEXT + WINDOW)[::WINDOW]

@@ -8,8 +8,8 @@ from eartune.data.corpus import Corpus
 from eartune.data.layouts.parts import subfolders, table_stem, tables_in
 from eartune.data.request import Request
 from eartune.data.tables import names, splits
-from eartune.data.tables.files import open_table
-from eartune.data.tables.rows import read_table
+from eartune.data.tables.formats import open_table
+from eartune.data.tables.row_reader import read_table
 from eartune.data.tables.table import Row
 
 _MANIFESTS = ("metadata", "manifest")

@@ -12,7 +12,7 @@ from eartune.data.merge import combine
 from eartune.data.objects import read_object
 from eartune.data.request import Request
 from eartune.data.tables import splits
-from eartune.data.tables.files import TABLE_SUFFIXES
+from eartune.data.tables.formats import TABLE_SUFFIXES
 from eartune.data.tables.paths import AUDIO_SUFFIXES
 from eartune.errors import DataError, import_extra
 

@@ -8,7 +8,7 @@ from rapidfuzz import fuzz
 from eartune.data.corpus import Corpus
 from eartune.data.request import Request
 from eartune.data.tables import names
-from eartune.data.tables.rows import read_table
+from eartune.data.tables.row_reader import read_table
 from eartune.data.tables.table import RowError, Rows, Table
 from eartune.data.textfile import TextFile, open_bytes
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from eartune.data.tables.files import TABLE_SUFFIXES
+from eartune.data.tables.formats import TABLE_SUFFIXES
 
 _CLUTTER = ("__MACOSX", "__pycache__", "node_modules")
 

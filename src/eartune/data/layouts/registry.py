@@ -11,11 +11,11 @@ from eartune.data.layouts import (
     kaldi,
     librispeech,
     ljspeech,
+    manifest,
     saved_dataset,
     sidecars,
     split_folders,
     split_tables,
-    table,
     voxforge,
     wrapper,
 )
@@ -39,7 +39,7 @@ LAYOUTS: tuple[Layout, ...] = (
     librispeech.read,
     wrapper.read,
     sidecars.read,
-    table.read,
+    manifest.read,
 )
 _MAX_DEPTH = 8
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from eartune.audio.clip import FileClip
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
+from eartune.data.layouts.manifest import NOT_DATA
 from eartune.data.layouts.parts import tables_in, walk
-from eartune.data.layouts.table import NOT_DATA
 from eartune.data.request import Request
 from eartune.data.subtitles import read_cues
 from eartune.data.tables.paths import is_audio_name, preference

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from eartune.data.layouts.manifest import NOT_DATA, SHARD
 from eartune.data.layouts.parts import Parts, table_stem, tables_in
-from eartune.data.layouts.table import NOT_DATA, SHARD
 from eartune.data.request import Request
 from eartune.data.tables import splits
 from eartune.data.tables.paths import AUDIO_SUFFIXES

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from eartune.data.layouts.manifest import NOT_DATA
 from eartune.data.layouts.parts import Parts, subfolders, tables_in
-from eartune.data.layouts.table import NOT_DATA
 from eartune.data.request import Request
 from eartune.data.tables.paths import is_audio_name
 

@@ -28,7 +28,7 @@ def first_places(digests: Digests) -> NDArray[np.intp]:
     return first[inverse]
 
 
-def repeats(examples: Sequence[Example], digests: Digests) -> Iterator[Problem]:
+def duplicates(examples: Sequence[Example], digests: Digests) -> Iterator[Problem]:
     firsts = first_places(digests)
     shared = lru_cache(SHARED_MESSAGES)(str)  # a million rows that repeat a few files hold a few strings
     for place in np.flatnonzero(firsts != np.arange(len(firsts))):

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from eartune.data.subtitles import Cue
 from eartune.longform.grouping import closure, group
 from eartune.longform.joining import join_texts
-from eartune.longform.rows import LONGEST_PAUSE, LONGEST_ROW, Row
+from eartune.longform.utterances import LONGEST_PAUSE, LONGEST_ROW, Utterance
 from eartune.settings import Seconds
 
 _OVERRUN: Seconds = 2.0  # a last cue often stays on screen after the sound has ended
@@ -17,12 +17,12 @@ _CROSSED = "the cue lies inside another, or has another inside it"
 SOUNDS = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")  # [music], (laughter)
 
 
-def rows_from_cues(cues: Sequence[Cue], seconds: Seconds, max_seconds: Seconds) -> list[Row]:
-    rows: list[Row] = []
+def rows_from_cues(cues: Sequence[Cue], seconds: Seconds, max_seconds: Seconds) -> list[Utterance]:
+    rows: list[Utterance] = []
     in_order = sorted(cues, key=lambda cue: cue.start)
     for doubt, run in groupby(in_order, key=lambda cue: _doubt(cue, seconds)):
         if doubt:
-            rows += [Row(cue.text, cue.start, cue.end, doubt=doubt) for cue in run]
+            rows += [Utterance(cue.text, cue.start, cue.end, doubt=doubt) for cue in run]
         else:
             rows += _merged(list(run), seconds, max_seconds)
     return rows
@@ -51,7 +51,7 @@ def _crossed(ends: Sequence[Seconds]) -> set[int]:
     return found
 
 
-def _merged(cues: list[Cue], seconds: Seconds, max_seconds: Seconds) -> Iterator[Row]:
+def _merged(cues: list[Cue], seconds: Seconds, max_seconds: Seconds) -> Iterator[Utterance]:
     pauses = [*(after.start - before.end for before, after in pairwise(cues)), LONGEST_PAUSE]
 
     def cost(first: int, end: int) -> float | None:
@@ -68,10 +68,12 @@ def _merged(cues: list[Cue], seconds: Seconds, max_seconds: Seconds) -> Iterator
     for number, (first, end) in enumerate(runs):
         text = join_texts(cue.text for cue in cues[first:end])
         if number in crossed:
-            yield Row(text, cues[first].start, min(ends[number], seconds), doubt=_CROSSED)
+            yield Utterance(text, cues[first].start, min(ends[number], seconds), doubt=_CROSSED)
             continue
         # Rolling captions stay on screen while the next is spoken, so a start is the surer time.
         due = cues[end].start if end < len(cues) else seconds
         start, finish = cues[first].start, min(ends[number], due)
         is_rushed = sum(map(str.isalnum, text)) > _MOST_LETTERS_A_SECOND * (finish - start)
-        yield Row(text, start, finish, doubt="more text than can be said in the time" if is_rushed else "")
+        yield Utterance(
+            text, start, finish, doubt="more text than can be said in the time" if is_rushed else ""
+        )

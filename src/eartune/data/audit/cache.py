@@ -13,7 +13,7 @@ from typing import NamedTuple
 import platformdirs
 
 from eartune.audio.clip import FileClip
-from eartune.audio.files import file_status
+from eartune.audio.encoded import file_status
 from eartune.audio.measure import Measure
 
 # Part of the file's name, so that versions never read each other's entries. Raise it when measuring changes.

@@ -9,7 +9,7 @@ from statistics import median
 
 from rapidfuzz.distance import Levenshtein
 
-from eartune.longform.script import Token
+from eartune.longform.alignment.transcript import Token
 from eartune.settings import Seconds
 
 LONGEST_ROW: Seconds = 29.5  # Whisper hears 30 s
@@ -20,7 +20,7 @@ COLUMNS = ["audio", "start", "end", "text", "score"]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class Utterance:
     text: str
     start: Seconds | None = None  # None for text that was not found in the audio
     end: Seconds | None = None
@@ -32,15 +32,15 @@ class Row:
         return (self.end or 0) - (self.start or 0)
 
 
-def agreement(tokens: Sequence[Token], heard: str) -> float:
+def agreement(tokens: Sequence[Token], decoded: str) -> float:
     """One minus the character error rate of the model's own reading, numerals and symbols forgiven."""
     written = "".join(token.letters for token in tokens)
-    forgiven = min(max(0, len(heard) - len(written)), sum(token.allowance for token in tokens))
-    errors = Levenshtein.distance(written, heard) - forgiven
-    return 1 - errors / max(len(written), len(heard) - forgiven, 1) if heard else 0.0
+    forgiven = min(max(0, len(decoded) - len(written)), sum(token.allowance for token in tokens))
+    errors = Levenshtein.distance(written, decoded) - forgiven
+    return 1 - errors / max(len(written), len(decoded) - forgiven, 1) if decoded else 0.0
 
 
-def doubting_low_scores(rows: list[Row]) -> list[Row]:
+def doubting_low_scores(rows: list[Utterance]) -> list[Utterance]:
     scores = [row.score for row in rows if row.score is not None and not row.doubt]
     least = max(LEAST_SCORE, median(scores or [0]) - MOST_BELOW_TYPICAL)
     return [
@@ -51,7 +51,7 @@ def doubting_low_scores(rows: list[Row]) -> list[Row]:
     ]
 
 
-def write_rows(path: Path, audio: str, rows: Sequence[Row], *, with_doubts: bool) -> None:
+def write_rows(path: Path, audio: str, rows: Sequence[Utterance], *, with_doubts: bool) -> None:
     # Excel reads UTF-8 only behind a byte order mark, and the table of doubts is for a spreadsheet.
     with path.open("w", encoding="utf-8-sig" if with_doubts else "utf-8", newline="") as file:
         writer = csv.writer(file)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from eartune.data.request import Request
-from eartune.data.tables.choice import Choice, holds_splits
-from eartune.data.tables.columns_speech import find_audio, for_scoring, for_speech
-from eartune.data.tables.columns_text import for_classifier
+from eartune.data.tables.columns.choice import Choice, holds_splits
+from eartune.data.tables.columns.classifier import for_classifier
+from eartune.data.tables.columns.speech import find_audio, for_scoring, for_speech
 from eartune.data.tables.table import Row, Table
 
 

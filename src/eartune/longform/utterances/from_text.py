@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from eartune.longform.alignment import align
-from eartune.longform.frames import Frames
+from eartune.longform.alignment.frames import Frames
+from eartune.longform.alignment.transcript import Token, text_of
 from eartune.longform.grouping import closure, group
-from eartune.longform.rows import LONGEST_PAUSE, LONGEST_ROW, Row, agreement, doubting_low_scores
-from eartune.longform.script import Token, text_of
+from eartune.longform.utterances import LONGEST_PAUSE, LONGEST_ROW, Utterance, agreement, doubting_low_scores
 from eartune.settings import Seconds
 
 MARGIN: Seconds = 0.3  # of the pause on each side of a row
@@ -21,7 +21,7 @@ _FEWEST_LETTERS = 12  # between two breaks; fewer can match by chance
 
 
 @dataclass
-class _Said:
+class _Span:
     """Tokens that no cut may part."""
 
     first: int
@@ -40,25 +40,27 @@ class _Recording:
 
 def rows_from_text(
     text: str, tokens: Sequence[Token], frames: Frames, seconds: Seconds, max_seconds: Seconds
-) -> list[Row]:
+) -> list[Utterance]:
     """Every token is in exactly one row, kept or doubted, and rows are in the text's order."""
     recording = _Recording(text, tokens, frames, seconds)
-    found = [_Said(at, at + 1, *span) for at, span in enumerate(align(tokens, frames)) if span]
-    rows: list[Row] = []
-    passage: list[_Said] = []
+    found = [_Span(at, at + 1, *span) for at, span in enumerate(align(tokens, frames)) if span]
+    rows: list[Utterance] = []
+    passage: list[_Span] = []
     for before, after in pairwise([None, *found, None]):
         first, start = (before.end_token, before.end) if before else (0, 0.0)
         end_token, end = (after.first, after.start) if after else (len(tokens), seconds)
         strays = frames.letter_times[frames.between(start, end)].tolist()
         if _is_slip(recording, first, end_token, len(strays)) and (before or after):
-            passage += _bridge(before, after, _Said(first, end_token, start, end), strays, recording)
+            passage += _bridge(before, after, _Span(first, end_token, start, end), strays, recording)
         else:
             rows += _rows_of(passage, recording, max_seconds)
             passage = []
             if first < end_token:
-                rows.append(Row(text_of(text, tokens[first:end_token]), doubt="not found in the audio"))
+                rows.append(Utterance(text_of(text, tokens[first:end_token]), doubt="not found in the audio"))
             if len(strays) > _STRAY_LETTERS:
-                rows.append(Row("", strays[0], strays[-1] + frames.step, doubt="speech that the text lacks"))
+                rows.append(
+                    Utterance("", strays[0], strays[-1] + frames.step, doubt="speech that the text lacks")
+                )
         passage += [after] if after else []
     return doubting_low_scores([*rows, *_rows_of(passage, recording, max_seconds)])
 
@@ -81,12 +83,12 @@ def _is_slip(recording: _Recording, first: int, end: int, strays: int) -> bool:
 
 
 def _bridge(
-    before: _Said | None, after: _Said | None, gap: _Said, strays: list[Seconds], recording: _Recording
-) -> list[_Said]:
+    before: _Span | None, after: _Span | None, gap: _Span, strays: list[Seconds], recording: _Recording
+) -> list[_Span]:
     """Give what lies in a gap to the neighbours, so that a cut there falls in real silence."""
     step = recording.frames.step
     if gap.first < gap.end_token and strays:
-        return [_Said(gap.first, gap.end_token, strays[0], strays[-1] + step)]
+        return [_Span(gap.first, gap.end_token, strays[0], strays[-1] + step)]
     if gap.first < gap.end_token:
         ends_a_phrase = closure(text_of(recording.text, recording.tokens[gap.first : gap.end_token]))
         if before and (ends_a_phrase or not after):
@@ -102,7 +104,7 @@ def _bridge(
     return []
 
 
-def _rows_of(passage: list[_Said], recording: _Recording, max_seconds: Seconds) -> Iterator[Row]:
+def _rows_of(passage: list[_Span], recording: _Recording, max_seconds: Seconds) -> Iterator[Utterance]:
     if not passage:
         return
     text, tokens, frames = recording.text, recording.tokens, recording.frames
@@ -114,12 +116,12 @@ def _rows_of(passage: list[_Said], recording: _Recording, max_seconds: Seconds) 
         *((before.end + after.start) / 2 for before, after in pairwise(passage)),
         (passage[-1].end + later[0]) / 2 if len(later) else recording.seconds,
     ]
-    starts = [max(said.start - MARGIN, edge) for said, edge in zip(passage, edges, strict=False)]
-    ends = [min(said.end + MARGIN, edge) for said, edge in zip(passage, edges[1:], strict=True)]
+    starts = [max(span.start - MARGIN, edge) for span, edge in zip(passage, edges, strict=False)]
+    ends = [min(span.end + MARGIN, edge) for span, edge in zip(passage, edges[1:], strict=True)]
     pauses = [*(after.start - before.end for before, after in pairwise(passage)), _FULL_PAUSE]
     prices = [
-        _cut_price(pause, text_of(text, [tokens[said.end_token - 1]]))
-        for said, pause in zip(passage, pauses, strict=True)
+        _cut_price(pause, text_of(text, [tokens[span.end_token - 1]]))
+        for span, pause in zip(passage, pauses, strict=True)
     ]
 
     def cost(first: int, end: int) -> float | None:
@@ -136,7 +138,7 @@ def _rows_of(passage: list[_Said], recording: _Recording, max_seconds: Seconds) 
         doubt = "too few words to be sure of" if is_scrap else ""
         doubt = "too long, with nowhere to cut" if finish - start > LONGEST_ROW else doubt
         score = agreement(own, frames.letters[frames.between(start, finish)])
-        yield Row(text_of(text, own), start, finish, score, doubt)
+        yield Utterance(text_of(text, own), start, finish, score, doubt)
 
 
 def _cut_price(pause: Seconds, last_word: str) -> float:

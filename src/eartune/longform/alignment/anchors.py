@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from eartune.longform.frames import Frames
-from eartune.longform.script import Token
+from eartune.longform.alignment.frames import Frames
+from eartune.longform.alignment.transcript import Token
 
 SIDE = 5  # letters that must agree on each side of a word's start
 SPACING = 250  # frames, at least, between the anchors that are kept
@@ -20,7 +20,7 @@ class Anchor(NamedTuple):
 
 
 class _Match(NamedTuple):
-    heard: int  # letters into the model's reading
+    decoded: int  # letters into the model's reading
     written: int  # letters into the text
     token: int
 
@@ -30,23 +30,23 @@ def find_anchors(tokens: Sequence[Token], frames: Frames) -> list[Anchor]:
     anchors: list[Anchor] = []
     # A match in step with both neighbours is no accident, and is not at the edge of a skipped passage.
     for before, match, after in zip(chain, chain[1:], chain[2:], strict=False):
-        frame = int(frames.onsets[match.heard])
+        frame = int(frames.onsets[match.decoded])
         is_due = not anchors or frame - anchors[-1].frame >= SPACING
         if is_due and _in_step(before, match) and _in_step(match, after):
             anchors.append(Anchor(match.token, frame))
     return anchors
 
 
-def _matches(tokens: Sequence[Token], heard: str) -> list[_Match]:
+def _matches(tokens: Sequence[Token], decoded: str) -> list[_Match]:
     written = "".join(token.letters for token in tokens)
     places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
     for index, start in enumerate(accumulate((len(token.letters) for token in tokens[:-1]), initial=0)):
         if tokens[index].letters and SIDE <= start <= len(written) - SIDE:
             places[written[start - SIDE : start + SIDE]].append((start, index))
     matches = []
-    for at in range(SIDE, len(heard) - SIDE + 1):
-        if candidates := places.get(heard[at - SIDE : at + SIDE]):
-            expected = bisect_left(candidates, (at * len(written) // len(heard), 0))
+    for at in range(SIDE, len(decoded) - SIDE + 1):
+        if candidates := places.get(decoded[at - SIDE : at + SIDE]):
+            expected = bisect_left(candidates, (at * len(written) // len(decoded), 0))
             first = max(0, min(expected - _MOST_CANDIDATES // 2, len(candidates) - _MOST_CANDIDATES))
             # Latest first, so that a rising chain takes at most one of them.
             matches += [
@@ -72,5 +72,5 @@ def _longest_chain(matches: list[_Match]) -> list[_Match]:
 
 
 def _in_step(first: _Match, second: _Match) -> bool:
-    heard, written = second.heard - first.heard, second.written - first.written
-    return abs(heard - written) <= 3 + 0.15 * written
+    decoded, written = second.decoded - first.decoded, second.written - first.written
+    return abs(decoded - written) <= 3 + 0.15 * written

@@ -9,9 +9,9 @@ from eartune.audio.clip import ArrayClip, BytesClip
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.data.request import Request
-from eartune.data.stream_spool import Spool, digest
+from eartune.data.stream.spool import Spool, digest
 from eartune.data.tables import splits
-from eartune.data.tables.rows import RowReader
+from eartune.data.tables.row_reader import RowReader
 from eartune.data.tables.table import Table
 from eartune.errors import DataError
 

@@ -11,7 +11,7 @@ from eartune import progress
 from eartune.data.corpus import Corpus
 from eartune.data.request import Request
 from eartune.data.stream import BUFFER_ROWS, read_stream
-from eartune.data.tables.rows import read_table
+from eartune.data.tables.row_reader import read_table
 from eartune.data.tables.table import Row, RowError, Rows, Table, numbered, shown
 from eartune.data.tables.values import is_array, is_missing
 from eartune.errors import DataError

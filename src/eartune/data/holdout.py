@@ -6,8 +6,8 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from eartune.data.audit_listing import counted
-from eartune.data.audit_repeats import Digests, first_places, text_digest
+from eartune.data.audit.listing import counted
+from eartune.data.audit.repeats import Digests, first_places, text_digest
 from eartune.data.example import Example
 from eartune.progress import note
 from eartune.settings import Seconds

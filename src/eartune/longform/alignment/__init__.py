@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from eartune.longform.anchors import Anchor, find_anchors
-from eartune.longform.frames import Frames
-from eartune.longform.script import Token
-from eartune.longform.viterbi import align_stretch
+from eartune.longform.alignment.anchors import Anchor, find_anchors
+from eartune.longform.alignment.frames import Frames
+from eartune.longform.alignment.transcript import Token
+from eartune.longform.alignment.viterbi import align_stretch
 from eartune.settings import Seconds
 
 # A longer stretch without an anchor is unrelated in its middle. Aligning only its ends bounds the memory.

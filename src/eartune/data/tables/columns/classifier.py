@@ -1,8 +1,8 @@
 """The columns of a classifier's table."""
 
 from eartune.data.tables import names
-from eartune.data.tables.choice import Choice
-from eartune.data.tables.content import Column
+from eartune.data.tables.columns.choice import Choice
+from eartune.data.tables.columns.content import Column
 
 
 def for_classifier(choice: Choice) -> None:

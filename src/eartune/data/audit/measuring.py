@@ -8,7 +8,7 @@ from itertools import islice
 from eartune.audio.clip import Clip, FileClip, describe
 from eartune.audio.error import AudioError
 from eartune.audio.measure import Measure, measure
-from eartune.data.audit_cache import Key, MeasureCache, key_of
+from eartune.data.audit.cache import Key, MeasureCache, key_of
 from eartune.errors import DataError
 
 CHUNK_ROWS = 1024  # bounds what is held at once, and what an interrupted check loses

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from eartune.longform.alignment.transcript import Speller
 from eartune.longform.joining import Part
-from eartune.longform.script import Speller
 from eartune.settings import Seconds
 
 CHOICES = 4  # ids kept for each frame

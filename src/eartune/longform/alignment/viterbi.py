@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from eartune.longform.frames import MOST_COST, Frames
+from eartune.longform.alignment.frames import MOST_COST, Frames
 
 SKIP_OPENING, SKIP_PER_LETTER = 12.0, 1.5
 STRAY_OPENING, STRAY_PER_FRAME = 12.0, 1.5  # a frame that is not blank

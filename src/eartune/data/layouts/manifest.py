@@ -6,8 +6,8 @@ from pathlib import Path
 from eartune.data.corpus import Corpus
 from eartune.data.layouts.parts import Parts, table_stem, tables_in
 from eartune.data.request import Request
-from eartune.data.tables.files import open_table
-from eartune.data.tables.rows import read_table
+from eartune.data.tables.formats import open_table
+from eartune.data.tables.row_reader import read_table
 
 SHARD = re.compile(r"[-_.]?\d+(-of-\d+.*)?$")
 NOT_DATA = re.compile(

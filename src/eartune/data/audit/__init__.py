@@ -13,9 +13,9 @@ import numpy as np
 from eartune import progress
 from eartune.audio.error import AudioError
 from eartune.audio.measure import Measure
-from eartune.data import audit_repeats, audit_rules
-from eartune.data.audit_audio import measure_all
-from eartune.data.audit_repeats import Digests
+from eartune.data.audit import repeats, rules
+from eartune.data.audit.measuring import measure_all
+from eartune.data.audit.repeats import Digests
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.errors import EartuneError
@@ -75,7 +75,7 @@ def audit(
                 rejected.append(example)
                 continue
             examples.append(example)
-            digests.append(measure.digest if measure else audit_repeats.text_digest(example))
+            digests.append(measure.digest if measure else repeats.text_digest(example))
             if measure:
                 sources.append(measure.source)
                 formats[measure.rate, measure.channels] += 1
@@ -91,18 +91,18 @@ def audit(
         np.array(sources, np.uint64),
         formats,
     )
-    problems += audit_repeats.repeats(examples, result.digests)
+    problems += repeats.duplicates(examples, result.digests)
     if not is_speech:
-        problems += audit_repeats.lookalike_labels(examples)
+        problems += repeats.lookalike_labels(examples)
     return result
 
 
 def overlap(training: Audit, other: Audit) -> list[Problem]:
     """What makes a score on `other` misleading."""
     return [
-        *audit_repeats.shared_rows(training.examples, training.digests, other.examples, other.digests),
-        *audit_repeats.shared_speakers(training.examples, other.examples),
-        *audit_repeats.unseen_labels(training.examples, other.examples),
+        *repeats.shared_rows(training.examples, training.digests, other.examples, other.digests),
+        *repeats.shared_speakers(training.examples, other.examples),
+        *repeats.unseen_labels(training.examples, other.examples),
     ]
 
 
@@ -110,7 +110,7 @@ _Row: TypeAlias = tuple[Example, Measure | None, list[Problem]]
 
 
 def _text_rows(examples: Sequence[Example]) -> Iterator[_Row]:
-    return ((example, None, list(audit_rules.text_problems(example))) for example in examples)
+    return ((example, None, list(rules.text_problems(example))) for example in examples)
 
 
 def _speech_rows(examples: Sequence[Example], decode_labels: DecodeLabels | None) -> Iterator[_Row]:
@@ -129,7 +129,7 @@ def _speech_rows(examples: Sequence[Example], decode_labels: DecodeLabels | None
                     [*found, Problem.error(example, measure.kind, measure.message, measure.fix)],
                 )
                 continue
-            found += audit_rules.speech_problems(example, measure)
+            found += rules.speech_problems(example, measure)
             if example.seconds != measure.seconds:
                 example = replace(example, seconds=measure.seconds)
             yield example, measure, found

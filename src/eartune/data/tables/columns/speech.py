@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from eartune import progress
 from eartune.data.tables import names
-from eartune.data.tables.choice import Choice, holds_splits
-from eartune.data.tables.content import Column
+from eartune.data.tables.columns.choice import Choice, holds_splits
+from eartune.data.tables.columns.content import Column
 from eartune.data.tables.table import shown
 from eartune.errors import DataError
 

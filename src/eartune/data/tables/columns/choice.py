@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from eartune.data.request import Request
 from eartune.data.tables import names, splits
 from eartune.data.tables.cells import MAX_COLUMNS
-from eartune.data.tables.content import Column
+from eartune.data.tables.columns.content import Column
 from eartune.data.tables.table import Row, Table, numbered, shown
 from eartune.errors import DataError
 

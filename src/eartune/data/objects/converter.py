@@ -7,7 +7,7 @@ from typing import Any
 from eartune.data.example import Example, Problem
 from eartune.data.objects import as_row, table_of_object
 from eartune.data.request import Modality, Request
-from eartune.data.tables.rows import RowReader
+from eartune.data.tables.row_reader import RowReader
 from eartune.data.tables.table import RowError
 from eartune.errors import DataError
 from eartune.settings import DataOptions

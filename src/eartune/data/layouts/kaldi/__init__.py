@@ -7,7 +7,7 @@ from eartune.audio.clip import FileClip
 from eartune.audio.measure import measure
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
-from eartune.data.layouts.kaldi_commands import file_of
+from eartune.data.layouts.kaldi.commands import file_of
 from eartune.data.layouts.parts import keyed_line
 from eartune.data.request import Request
 from eartune.data.tables.paths import PathFinder
