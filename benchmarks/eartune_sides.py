@@ -9,7 +9,7 @@ from benchmarks.decoding_peers import warm_up_audio
 from benchmarks.flops import training_flops
 from benchmarks.job import RATE, Job, read_rows
 from benchmarks.meters import UpdateMeter, matmul_rate, peak_bytes, wake
-from eartune.families.devices import keep_few_kernels
+from eartune.models.devices import keep_few_kernels
 
 
 def train(job: Job, language: str | None = None) -> dict[str, Any]:

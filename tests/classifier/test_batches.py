@@ -11,7 +11,7 @@ from eartune.data.plan import Unit
 from eartune.families.base import Item
 from eartune.families.classifier.family import ClassifierFamily
 from eartune.families.predictor import Input
-from eartune.families.source import find_source
+from eartune.models.source import find_source
 from eartune.settings import DEFAULT_TEXT_MODEL, DecodeOptions, LoadOptions, TrainSettings
 
 CPU = torch.device("cpu")

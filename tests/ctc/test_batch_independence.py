@@ -84,7 +84,7 @@ def test_the_path_that_a_gpu_takes_gives_the_same(tiny, norm, monkeypatch):
     packed, padded = training(folder), training(folder)
     expected = gradient(packed, items(masked=True))
     padded.encoder.packs_on_cpu = False
-    monkeypatch.setattr("eartune.families.wav2vec2.front_end.CPU_GROUP_SAMPLES", 10**9)
+    monkeypatch.setattr("eartune.models.wav2vec2.front_end.CPU_GROUP_SAMPLES", 10**9)
     assert distance(gradient(padded, items(masked=True)), expected) < 1e-4
 
 

@@ -18,7 +18,7 @@ from eartune.families.base import DataSize
 from eartune.families.ctc.family import CtcFamily
 from eartune.families.ctc.recipe import ctc_recipe, diagnose_blanks
 from eartune.families.registry import load_family
-from eartune.families.wav2vec2.packed import dropout
+from eartune.models.wav2vec2.packed import dropout
 from eartune.settings import LoadOptions, TrainSettings
 from eartune.training.trainable import Trainable
 

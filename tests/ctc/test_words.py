@@ -12,8 +12,9 @@ from eartune.audio.clip import FileClip
 from eartune.audio.decode import load
 from eartune.data.example import Example
 from eartune.families.ctc.reading import read_words
-from eartune.families.predictor import Input, Word
+from eartune.families.predictor import Input
 from eartune.families.registry import load_family
+from eartune.prediction import Word
 from eartune.settings import DecodeOptions, LoadOptions
 
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support.encoder_decoder import text_tokenizer
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+from eartune.decoding.spelling import Spelling
 from eartune.families.encoder_decoder.export import _spelling
 from eartune.families.encoder_decoder.tokens import Tokens
-from eartune.families.spelling import Spelling
 from eartune.runtimes.torchscript.text import Speller
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")

@@ -13,7 +13,7 @@ from support.ctc import save_ctc
 from support.speech import write_manifest
 
 import eartune
-from eartune.families.spelling import Spelling
+from eartune.decoding.spelling import Spelling
 from eartune.runtimes.registry import RUNTIMES
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")

@@ -8,12 +8,12 @@ from support.longform import RATE, Listener, talk
 
 import eartune
 from eartune.data.subtitles import Cue
-from eartune.families.predictor import Prediction
 from eartune.inference.model import Model
 from eartune.inference.recordings import recordings_of
 from eartune.longform.captions import LONGEST_CUE, cues_of
 from eartune.longform.joining import Part
 from eartune.longform.utterances.from_cues import rows_from_cues
+from eartune.prediction import Prediction
 
 
 @pytest.fixture

@@ -13,12 +13,12 @@ import eartune
 from eartune.audio.clip import FileClip
 from eartune.data.example import Example
 from eartune.errors import DataError, RunError
-from eartune.families.devices import KERNEL_CACHES, KERNELS_KEPT
 from eartune.inference import predict as path
 from eartune.inference.batches import Batcher
 from eartune.inference.predict import hear, predict
 from eartune.longform.cutting import cut
 from eartune.longform.joining import join_texts
+from eartune.models.devices import KERNEL_CACHES, KERNELS_KEPT
 from eartune.settings import DecodeOptions
 
 PLAIN = DecodeOptions()

@@ -12,9 +12,9 @@ from support.longform import RATE, Listener, noise, talk
 from support.speech import babble
 
 import eartune
-from eartune.families.predictor import Prediction, Word
 from eartune.longform.captions import cues_of
 from eartune.longform.joining import Part
+from eartune.prediction import Prediction, Word
 from eartune.results.transcribe import Transcript
 
 SAMPLES, WORDS = talk(3)

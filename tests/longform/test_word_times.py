@@ -9,8 +9,8 @@ from support.whisper import save_whisper
 from transformers.models.whisper.generation_whisper import _dynamic_time_warping
 
 import eartune
-from eartune.families.predictor import Word
 from eartune.families.whisper import timing
+from eartune.prediction import Word
 
 
 @pytest.mark.parametrize(("rows", "frames"), [(1, 9), (7, 40), (30, 30), (12, 5), (3, 1)])

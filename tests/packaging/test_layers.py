@@ -17,12 +17,15 @@ LAYERS = [
     {"training"},
     {"inference"},
     {"runtimes"},
+    {"families"},
+    {"decoding"},
+    {"models"},
     {"longform"},
     {"report"},
-    {"families"},
     {"data"},
     {"audio"},
     {"scoring"},
+    {"prediction"},
     {"results", "paths", "settings", "errors", "progress", "sample"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

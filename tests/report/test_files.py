@@ -12,8 +12,8 @@ from support.scores import classified, heard, transcribed
 from support.speech import babble
 
 from eartune.audio.clip import ArrayClip, FileClip
-from eartune.families.predictor import Prediction
 from eartune.jobs.reporting import study_of, write_report, write_run_report
+from eartune.prediction import Prediction
 from eartune.report import sound
 from eartune.report.breakdown import breakdowns, commonest_edits
 from eartune.report.curves import read_history

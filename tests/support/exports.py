@@ -15,7 +15,7 @@ from support.speech import write_manifest
 from support.whisper import save_whisper
 
 import eartune
-from eartune.inference.loading import load_predictor
+from eartune.inference.load import load_predictor
 from eartune.settings import DecodeOptions, LoadOptions
 
 

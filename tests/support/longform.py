@@ -7,10 +7,11 @@ import numpy as np
 from eartune.audio.clip import ArrayClip, FileClip
 from eartune.audio.decode import load
 from eartune.data.example import Example
-from eartune.families.predictor import Prediction, Traits, Word
+from eartune.families.predictor import Traits
 from eartune.longform.alignment.frames import frames_of
 from eartune.longform.joining import Part
 from eartune.longform.voice import runs_of
+from eartune.prediction import Prediction, Word
 from eartune.sample import FOLDER
 
 RATE = 16_000

@@ -1,8 +1,9 @@
 """Assessments made from given texts, with no model."""
 
 from eartune.data.example import Example
-from eartune.families.predictor import Prediction, Traits, Word
+from eartune.families.predictor import Traits
 from eartune.inference.assess import assessment_of
+from eartune.prediction import Prediction, Word
 
 
 def heard(text, confidence=0.9):

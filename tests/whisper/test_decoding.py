@@ -11,7 +11,7 @@ from support.whisper import save_whisper
 
 import eartune
 from eartune.data.example import Example
-from eartune.families.decoding import loop_start, search
+from eartune.decoding.search import loop_start, search
 from eartune.families.predictor import Input
 from eartune.families.registry import load_family
 from eartune.families.whisper.languages import language_code

@@ -12,9 +12,10 @@ from support.whisper import save_whisper
 from eartune.audio.clip import FileClip
 from eartune.data.example import Example
 from eartune.data.plan import Unit
-from eartune.families.base import IGNORED, Item
+from eartune.families.base import Item
 from eartune.families.registry import load_family
 from eartune.families.whisper.targets import target_tokens
+from eartune.models.batch import IGNORED
 from eartune.settings import LoadOptions, TrainSettings
 from eartune.training.feed import Feed
 from eartune.training.loading import load_item

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,12 +15,11 @@ from eartune.audio.clip import Samples
 from eartune.data.example import Example, Problem
 from eartune.data.plan import Unit
 from eartune.errors import ModelError, OptionError
-from eartune.families.predictor import Input, Prediction, Traits
-from eartune.families.source import Source
+from eartune.families.predictor import Input, Traits
+from eartune.models.batch import Batch
+from eartune.models.source import Source
+from eartune.prediction import Prediction
 from eartune.settings import DecodeOptions, LoadOptions, Seconds, TrainSettings
-
-IGNORED = -100  # the label of a padded position, as transformers has it
-Batch: TypeAlias = dict[str, Tensor]  # keyed as the transformers model's `forward` is
 
 
 class Item(NamedTuple):

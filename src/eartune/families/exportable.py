@@ -18,10 +18,11 @@ from torch import Tensor, nn
 
 from eartune.audio.clip import Samples
 from eartune.data.example import Example, Problem
+from eartune.decoding import search as decoding
+from eartune.decoding.spelling import Spelling
 from eartune.errors import ModelError
-from eartune.families import decoding
-from eartune.families.predictor import Input, Prediction, Traits
-from eartune.families.spelling import Spelling
+from eartune.families.predictor import Input, Traits
+from eartune.prediction import Prediction
 from eartune.settings import SAMPLING_RATE, DecodeOptions
 
 DETECT = -1  # in a prefix, the place of a language that is to be detected

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from eartune.audio.clip import Samples
 from eartune.data.example import Example, Label, Problem
+from eartune.prediction import Prediction
 from eartune.settings import DecodeOptions, Seconds
 
 
@@ -27,26 +25,6 @@ class Traits:
 class Input(NamedTuple):
     example: Example
     samples: Samples | None  # at 16 kHz; None for text
-
-
-@dataclass(frozen=True, slots=True)
-class Word:
-    word: str
-    confidence: float  # 0 to 1
-    start: Seconds | None = None  # from the start of the input; set when `DecodeOptions.words` asks
-    end: Seconds | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Prediction:
-    text: str = ""
-    words: tuple[Word, ...] = ()  # empty where the runtime gives no confidences
-    language: str | None = None
-    stopped: Literal["loop", "length"] | None = None  # the guard that ended decoding, if one did
-    probabilities: tuple[float, ...] = ()  # a classifier's, in the order of `Traits.labels`
-    # With `DecodeOptions.logits`: (classes,) for a classifier, (frames, vocabulary) for CTC, and for a
-    # decoder (vocabulary,) at its first free step, before any token is suppressed.
-    logits: NDArray[np.float32] | None = None
 
 
 class Predictor(Protocol):

@@ -7,8 +7,8 @@ import torch
 
 from eartune.errors import ModelError
 from eartune.families.base import Family
-from eartune.families.devices import choose_autocast, choose_device
-from eartune.families.source import find_source, quiet
+from eartune.models.devices import choose_autocast, choose_device
+from eartune.models.source import find_source, quiet
 from eartune.settings import LoadOptions, PathLike
 
 # Asked in order, and imported only when asked.

@@ -6,12 +6,13 @@ from typing import Any, Unpack
 import torch
 
 from eartune.errors import OptionError
-from eartune.families.base import Batch, Family
+from eartune.families.base import Family
 from eartune.families.classifier.family import ClassifierFamily
 from eartune.hf.adopt import adopt, find_processor
-from eartune.hf.rows import Read, Rows
+from eartune.hf.examples import Read, Rows
 from eartune.hf.speech import SpeechBatcher
 from eartune.hf.text import TextBatcher
+from eartune.models.batch import Batch
 from eartune.settings import DataKeywords, DataOptions, require_number
 
 ROWS_AT_ONCE = 32

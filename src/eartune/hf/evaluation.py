@@ -9,9 +9,10 @@ from torch import Tensor
 from transformers.trainer_utils import EvalLoopOutput, EvalPrediction, denumpify_detensorize
 
 from eartune.errors import DataError
-from eartune.families.base import IGNORED, Family
-from eartune.hf.rows import Collated
+from eartune.families.base import Family
+from eartune.hf.examples import Collated
 from eartune.hf.scoring import Scorer, stacked
+from eartune.models.batch import IGNORED
 from eartune.progress import warn
 from eartune.training.team import Team
 

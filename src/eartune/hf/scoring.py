@@ -12,9 +12,10 @@ from torch import Tensor
 
 from eartune.data.example import Example, Label
 from eartune.errors import DataError
-from eartune.families.base import IGNORED, Family
-from eartune.families.predictor import Prediction
+from eartune.families.base import Family
 from eartune.inference.assess import assessment_of
+from eartune.models.batch import IGNORED
+from eartune.prediction import Prediction
 from eartune.training.team import Team
 
 

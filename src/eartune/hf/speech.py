@@ -12,8 +12,9 @@ from eartune.audio.decode import AudioError, load
 from eartune.data.example import Example
 from eartune.data.plan import Unit
 from eartune.errors import DataError
-from eartune.families.base import Batch, Family, Item
-from eartune.hf.rows import Collated, Read, Rows, refuse_errors
+from eartune.families.base import Family, Item
+from eartune.hf.examples import Collated, Read, Rows, refuse_errors
+from eartune.models.batch import Batch
 from eartune.settings import SAMPLING_RATE, TrainSettings
 
 # Whisper's log-mel values are floored at this distance below their peak, and never fall under the lowest.

@@ -8,11 +8,11 @@ import torch
 
 from eartune.data.example import Example, Label
 from eartune.errors import DataError
-from eartune.families.base import IGNORED
 from eartune.families.classifier import record
 from eartune.families.classifier.family import ClassifierFamily
 from eartune.families.classifier.tokens import Tokens
-from eartune.hf.rows import Collated, Read, Rows
+from eartune.hf.examples import Collated, Read, Rows
+from eartune.models.batch import IGNORED
 from eartune.progress import note
 
 UNLABELLED = (-1, IGNORED)  # how the test splits of `datasets` and transformers mark a row with no label

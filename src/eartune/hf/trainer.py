@@ -13,14 +13,15 @@ from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from eartune.errors import DataError, OptionError
-from eartune.families.base import IGNORED, Family
+from eartune.families.base import Family
 from eartune.hf.adopt import adopt, find_processor, inner_model, is_peft
 from eartune.hf.collator import Collator
+from eartune.hf.datasets import as_dataset, is_indexed, scoring_loader
 from eartune.hf.evaluation import Evaluation, count_labels
-from eartune.hf.loading import as_dataset, is_indexed, scoring_loader
 from eartune.hf.saving import save_adapter, save_complete
 from eartune.hf.scoring import read_references
 from eartune.hf.text import UNLABELLED, TextBatcher
+from eartune.models.batch import IGNORED
 from eartune.progress import note, warn
 from eartune.settings import DecodeOptions
 from eartune.training.team import Team

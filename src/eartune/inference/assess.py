@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from eartune.data.example import Example, Label
 from eartune.errors import DataError, ModelError
-from eartune.families.predictor import Prediction, Predictor, Traits
+from eartune.families.predictor import Predictor, Traits
+from eartune.prediction import Prediction
 from eartune.results.scores import Difference, Scores, Verdict
 from eartune.scoring.classes import score_classes
 from eartune.scoring.intervals import Tally, difference_interval

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import torch
 
 from eartune.errors import RunError
-from eartune.families.devices import attention_for_any_shape, is_out_of_memory
-from eartune.families.predictor import Input, Prediction, Predictor
+from eartune.families.predictor import Input, Predictor
+from eartune.models.devices import attention_for_any_shape, is_out_of_memory
+from eartune.prediction import Prediction
 from eartune.progress import note
 from eartune.settings import SAMPLING_RATE, DecodeOptions
 

@@ -11,12 +11,13 @@ from typing import NamedTuple
 from eartune.audio.decode import stream
 from eartune.data.example import Example
 from eartune.errors import DataError, OptionError
-from eartune.families.predictor import Input, Prediction, Predictor, Traits
+from eartune.families.predictor import Input, Predictor, Traits
 from eartune.inference.ahead import map_ahead, one_ahead
 from eartune.inference.batches import Batcher, length_of
 from eartune.inference.recordings import stated_seconds
 from eartune.longform.cutting import Piece, cut, pieces_of
 from eartune.longform.joining import Part, join, place
+from eartune.prediction import Prediction
 from eartune.progress import Advance, task, warn
 from eartune.settings import DecodeOptions, Seconds
 

@@ -98,7 +98,7 @@ def check(
 def _demands_of(model: "PathLike | Model", loading: LoadOptions, settings: TrainSettings) -> _Demands:
     # These import torch, which a check without a model does without.
     from eartune.families.base import Family
-    from eartune.inference.loading import load_model
+    from eartune.inference.load import load_model
 
     loaded = load_model(model, loading)
     predictor = loaded._predictor

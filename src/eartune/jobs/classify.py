@@ -7,7 +7,7 @@ from eartune.data.audit.listing import counted, listing
 from eartune.data.example import Example
 from eartune.data.read import all_of, read
 from eartune.errors import BadRowsError, OptionError
-from eartune.inference.loading import load_model
+from eartune.inference.load import load_model
 from eartune.inference.model import Model
 from eartune.results.classify import Classification
 from eartune.settings import DataKeywords, DataOptions, DecodeOptions, LoadOptions, PathLike, flag

@@ -10,7 +10,7 @@ from eartune.data.example import Example, Problem
 from eartune.data.read import all_of, read
 from eartune.errors import DataError, ModelError, OptionError
 from eartune.inference.assess import assess
-from eartune.inference.loading import load_model
+from eartune.inference.load import load_model
 from eartune.inference.model import Model
 from eartune.jobs.intake import admit
 from eartune.jobs.reporting import PAGE, PREDICTIONS, SUSPECTS, study_of, write_report

@@ -12,7 +12,7 @@ from eartune.errors import EartuneError, ExportError, ModelError, OptionError, i
 from eartune.families.base import Family
 from eartune.families.exportable import Exportable
 from eartune.families.registry import load_family
-from eartune.inference.loading import load_predictor
+from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
 from eartune.jobs.export_rows import SAMPLE, verification_rows
 from eartune.jobs.export_verification import Verifier

@@ -10,9 +10,10 @@ import numpy as np
 
 from eartune.data.example import Example
 from eartune.errors import DataError
-from eartune.families.predictor import Prediction, Predictor, Traits
+from eartune.families.predictor import Predictor, Traits
 from eartune.inference.assess import assessment_of, compare
 from eartune.inference.predict import predict
+from eartune.prediction import Prediction
 from eartune.progress import warn
 from eartune.report.wording import count
 from eartune.results.export import ERROR_NAMES, DifferentRow, FasterWhisperTrial, Verification

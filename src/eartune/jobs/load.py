@@ -1,6 +1,6 @@
 """Load a model once, to use it many times."""
 
-from eartune.inference.loading import load_model
+from eartune.inference.load import load_model
 from eartune.inference.model import Model
 from eartune.settings import LoadOptions, PathLike
 

@@ -15,7 +15,7 @@ from eartune.data.subtitles import read_cues
 from eartune.data.textfile import read_text
 from eartune.errors import DataError, ModelError, OptionError
 from eartune.families.predictor import Predictor
-from eartune.inference.loading import load_predictor
+from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
 from eartune.inference.predict import hear_parts
 from eartune.longform.alignment.frames import Frames, frames_of

@@ -12,7 +12,6 @@ from eartune.data.corpus import Corpus
 from eartune.data.read import read
 from eartune.errors import ModelError, OptionError, RunError, import_extra
 from eartune.families.base import Family, Recipe
-from eartune.families.devices import is_out_of_memory, keep_few_kernels
 from eartune.families.registry import load_family
 from eartune.inference.assess import Assessment, compare
 from eartune.jobs.reporting import write_run_report
@@ -28,6 +27,7 @@ from eartune.jobs.train_settings import (
     require_fitting,
     resolve,
 )
+from eartune.models.devices import is_out_of_memory, keep_few_kernels
 from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.results.train import Change, TrainResult

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from eartune.families.base import Family
-from eartune.families.predictor import Prediction, Traits, Word
+from eartune.families.predictor import Traits
 from eartune.inference.assess import Assessment, assessment_of
 from eartune.inference.predict import predict
 from eartune.jobs.train_data import ScoredSet
+from eartune.prediction import Prediction, Word
 from eartune.progress import note
 from eartune.settings import DecodeOptions
 from eartune.training.files import write_atomically

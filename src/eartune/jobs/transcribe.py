@@ -9,7 +9,7 @@ from typing import Any
 
 from eartune.audio.clip import FileClip
 from eartune.errors import OptionError
-from eartune.inference.loading import load_predictor
+from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
 from eartune.inference.recordings import Recording, is_several, recordings_of
 from eartune.inference.transcripts import transcripts_of

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eartune.families.predictor import Prediction, Word
 from eartune.longform.cutting import Piece
 from eartune.longform.voice import SPEECH, WINDOW_SECONDS, activity_of, runs_of
+from eartune.prediction import Prediction, Word
 from eartune.settings import Seconds
 
 _PAUSE: Seconds = 0.15  # longer than any stop inside a word

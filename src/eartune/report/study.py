@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eartune.data.example import Example, Label
-from eartune.families.predictor import Prediction
+from eartune.prediction import Prediction
 from eartune.results.scores import Difference, Scores, SpeechScores
 from eartune.scoring.align import tokens
 from eartune.scoring.intervals import Tally

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from eartune.data.example import Example, Problem
 from eartune.errors import OptionError
 from eartune.families.exportable import restore
-from eartune.families.predictor import Input, Prediction
+from eartune.families.predictor import Input
+from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
 from eartune.settings import SAMPLING_RATE, DecodeOptions, LoadOptions
 

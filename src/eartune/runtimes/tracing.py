@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from eartune.families.exportable import EncodeAndStep
-from eartune.families.source import quiet
+from eartune.models.source import quiet
 
 ROWS = 2
 SAMPLES = 24_320  # a whole number of frames, and no window that is ever decoded in

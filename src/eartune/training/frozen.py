@@ -13,7 +13,7 @@ from torch import Tensor
 from eartune.data.plan import Unit, micro_batches
 from eartune.errors import RunError
 from eartune.families.base import Family
-from eartune.families.devices import is_out_of_memory
+from eartune.models.devices import is_out_of_memory
 from eartune.progress import note, task
 from eartune.training.files import write_atomically
 from eartune.training.loading import load_item, loading_pool

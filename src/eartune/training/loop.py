@@ -13,7 +13,7 @@ from torch import Tensor
 
 from eartune.errors import DataError, RunError, RunInterrupted
 from eartune.families.base import Family, Item, Recipe
-from eartune.families.devices import attention_for_any_shape
+from eartune.models.devices import attention_for_any_shape
 from eartune.progress import Advance, note, task, warn
 from eartune.settings import TrainSettings
 from eartune.training import health

@@ -11,7 +11,7 @@ import torch
 from eartune.data.plan import Unit, micro_batches
 from eartune.errors import RunError
 from eartune.families.base import Family, Item, Loss
-from eartune.families.devices import is_out_of_memory
+from eartune.models.devices import is_out_of_memory
 from eartune.progress import note
 from eartune.training.checkpoints import State
 from eartune.training.frozen import FrozenCache

@@ -14,7 +14,7 @@ from torch import Tensor, distributed
 
 from eartune import errors
 from eartune.errors import EartuneError, OptionError, RunError
-from eartune.families.devices import choose_device
+from eartune.models.devices import choose_device
 
 DEFAULT_TIMEOUT = 1800  # seconds; the others wait this long while the first process saves a large model
 BUCKET_ELEMENTS = 1 << 24

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from eartune.errors import OptionError, RunError
 from eartune.families.base import Family
-from eartune.families.source import quiet
+from eartune.models.source import quiet
 from eartune.settings import TrainSettings
 
 

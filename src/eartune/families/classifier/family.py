@@ -13,12 +13,14 @@ from torch import Tensor
 
 from eartune.data.example import Example, Label, Problem
 from eartune.errors import DataError, ModelError, OptionError
-from eartune.families.base import Batch, DataSize, Family, Item, Loss, Recipe
+from eartune.families.base import DataSize, Family, Item, Loss, Recipe
 from eartune.families.classifier import anatomy, record
 from eartune.families.classifier.network import ClassifierNetwork
 from eartune.families.classifier.tokens import TextEncoder
-from eartune.families.predictor import Input, Prediction, Traits
-from eartune.families.source import Source, quiet
+from eartune.families.predictor import Input, Traits
+from eartune.models.batch import Batch
+from eartune.models.source import Source, quiet
+from eartune.prediction import Prediction
 from eartune.progress import note
 from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
 

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 from eartune.data.example import Example
 from eartune.errors import ModelError
-from eartune.families.base import Batch
 from eartune.families.classifier.tokens import TextEncoder, Tokens
+from eartune.models.batch import Batch
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 PROBE = Example(text="a b c")

@@ -10,12 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from eartune.decoding.spelling import Spelling
 from eartune.errors import OptionError
 from eartune.families.ctc.reading import read_words
 from eartune.families.exportable import Describe, FrameRules, FramesToText
-from eartune.families.predictor import Prediction, Traits
-from eartune.families.spelling import Spelling
-from eartune.families.wav2vec2.export import ClipEncoder
+from eartune.families.predictor import Traits
+from eartune.models.wav2vec2.export import ClipEncoder
+from eartune.prediction import Prediction
 from eartune.progress import warn
 from eartune.settings import SAMPLING_RATE, DecodeOptions
 

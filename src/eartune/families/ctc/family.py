@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from eartune.data.example import Example, Problem
 from eartune.errors import ModelError, OptionError
-from eartune.families.base import IGNORED, Batch, DataSize, Family, Item, Loss, Recipe
+from eartune.families.base import DataSize, Family, Item, Loss, Recipe
 from eartune.families.ctc.head import HeadPlan, make_head, plan_head, show
 from eartune.families.ctc.languages import Languages
 from eartune.families.ctc.loss import summed_loss
@@ -20,9 +20,10 @@ from eartune.families.ctc.reading import read_ids, read_words
 from eartune.families.ctc.recipe import ctc_recipe, diagnose_blanks
 from eartune.families.ctc.rows import frames_needed, length_faults, read_labels, unknown_characters
 from eartune.families.ctc.vocabulary import Vocabulary
-from eartune.families.predictor import Input, Prediction, Traits
-from eartune.families.source import Source, quiet
-from eartune.families.wav2vec2.encoder import (
+from eartune.families.predictor import Input, Traits
+from eartune.models.batch import IGNORED, Batch
+from eartune.models.source import Source, quiet
+from eartune.models.wav2vec2.encoder import (
     ARCHITECTURES,
     Frames,
     SpeechEncoder,
@@ -30,6 +31,7 @@ from eartune.families.wav2vec2.encoder import (
     require_supported,
     set_dropout_rates,
 )
+from eartune.prediction import Prediction
 from eartune.progress import note, warn
 from eartune.settings import DecodeOptions, LoadOptions, Seconds, TrainSettings
 

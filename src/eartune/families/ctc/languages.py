@@ -4,7 +4,7 @@ import difflib
 from typing import Any
 
 from eartune.errors import ModelError
-from eartune.families.source import quiet
+from eartune.models.source import quiet
 
 
 class Languages:

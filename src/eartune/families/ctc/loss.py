@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import ctc_loss
 
 from eartune.families.base import Loss
-from eartune.families.wav2vec2.encoder import Frames
+from eartune.models.wav2vec2.encoder import Frames
 
 
 def summed_loss(logits: Frames, labels: Tensor, blank_id: int, zero_infinity: bool) -> Loss:

@@ -6,7 +6,7 @@ from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
-from eartune.families.predictor import Word
+from eartune.prediction import Word
 from eartune.settings import Seconds
 
 

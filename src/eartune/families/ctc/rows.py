@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from eartune.data.example import Example, Problem
 from eartune.errors import DataError
-from eartune.families.base import IGNORED
 from eartune.families.ctc.head import show
 from eartune.families.ctc.vocabulary import Vocabulary
+from eartune.models.batch import IGNORED
 
 LONG_SECONDS = 60.0  # attention's memory grows with the square of a clip's length
 

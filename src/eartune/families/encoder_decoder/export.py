@@ -11,12 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from eartune.data.example import Example, Problem
+from eartune.decoding.search import Stepper, search, token_limit
+from eartune.decoding.spelling import Spelling
 from eartune.errors import OptionError
-from eartune.families.decoding import Stepper, search, token_limit
 from eartune.families.exportable import DecodingRules, Describe, EncodeAndStep, Engine, limits_table
-from eartune.families.predictor import Input, Prediction, Traits
-from eartune.families.spelling import Spelling
-from eartune.families.wav2vec2.export import ClipEncoder
+from eartune.families.predictor import Input, Traits
+from eartune.models.wav2vec2.export import ClipEncoder
+from eartune.prediction import Prediction
 from eartune.settings import SAMPLING_RATE, DecodeOptions
 
 # What transformers' `clean_up_tokenization_spaces` closes up, in its order.

@@ -12,22 +12,24 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.pytorch_utils import Conv1D
 
 from eartune.data.example import Example, Problem
+from eartune.decoding.search import Hypothesis, search, token_limit
 from eartune.errors import ModelError, OptionError
-from eartune.families.base import IGNORED, Batch, DataSize, Family, Item, Loss, Recipe
-from eartune.families.decoding import Hypothesis, search, token_limit
+from eartune.families.base import DataSize, Family, Item, Loss, Recipe
 from eartune.families.encoder_decoder.decoder import CachedStepper, Memory, TextDecoder, require_decoder
 from eartune.families.encoder_decoder.joining import join
 from eartune.families.encoder_decoder.recipe import encoder_decoder_recipe
 from eartune.families.encoder_decoder.tokens import SEGMENT, mend_ids
-from eartune.families.predictor import Input, Prediction, Traits
-from eartune.families.source import Source, quiet
-from eartune.families.wav2vec2.encoder import (
+from eartune.families.predictor import Input, Traits
+from eartune.models.batch import IGNORED, Batch
+from eartune.models.source import Source, quiet
+from eartune.models.wav2vec2.encoder import (
     MASK_EMBEDDING,
     Frames,
     SpeechEncoder,
     require_supported,
     set_dropout_rates,
 )
+from eartune.prediction import Prediction
 from eartune.progress import note, warn
 from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
 

@@ -10,8 +10,8 @@ from torch import nn
 
 from eartune.errors import ModelError
 from eartune.families.encoder_decoder.decoder import require_decoder
-from eartune.families.source import Source, find_source
-from eartune.families.wav2vec2.encoder import load_pretrained, require_supported
+from eartune.models.source import Source, find_source
+from eartune.models.wav2vec2.encoder import load_pretrained, require_supported
 from eartune.settings import LoadOptions
 
 # What a text model's checkpoint may lack: cross-attention, and the head of one that was saved without it.

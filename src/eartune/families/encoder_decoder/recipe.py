@@ -3,7 +3,7 @@
 import math
 
 from eartune.families.base import DataSize, Recipe
-from eartune.families.wav2vec2.schedule import batch_seconds, epochs_for
+from eartune.families.schedule import batch_seconds, epochs_for
 from eartune.settings import TrainSettings
 
 BASE_WEIGHTS = 250e6  # wav2vec2-base with bert-base

@@ -11,8 +11,8 @@ import transformers
 
 from eartune.data.example import Example, Problem
 from eartune.errors import DataError, ModelError
-from eartune.families.base import IGNORED
-from eartune.families.predictor import Word
+from eartune.models.batch import IGNORED
+from eartune.prediction import Word
 from eartune.scoring.normalize import normalize
 
 SEGMENT = "Cut it with `eartune segment`, or leave it out with --skip-bad."

@@ -16,16 +16,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from eartune.data.example import Example, Problem
-from eartune.families.decoding import Stepper, token_limit
+from eartune.decoding.search import Stepper, token_limit
+from eartune.decoding.spelling import Spelling
 from eartune.families.exportable import DETECT, DecodingRules, Describe, EncodeAndStep, Engine, limits_table
-from eartune.families.predictor import Input, Prediction, Traits
-from eartune.families.spectra import PowerSpectrum
-from eartune.families.spelling import Spelling
+from eartune.families.predictor import Input, Traits
 from eartune.families.whisper.adapting import write_generation_config
 from eartune.families.whisper.network import LogMel, WhisperNetwork
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.transcriber import Transcriber
 from eartune.families.whisper.windows import FRAME, FULL_WINDOW, decoding_window
+from eartune.models.spectra import PowerSpectrum
+from eartune.prediction import Prediction
 from eartune.settings import SAMPLING_RATE, DecodeOptions, Seconds
 
 SETTINGS_FILE = "whisper.json"

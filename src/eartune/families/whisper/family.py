@@ -17,11 +17,10 @@ from torch.nn.utils.rnn import pad_sequence
 from eartune.audio.clip import describe
 from eartune.data.example import Example, Problem
 from eartune.data.plan import Unit
+from eartune.decoding.search import Stepper
 from eartune.errors import ModelError
-from eartune.families.base import IGNORED, Batch, DataSize, Family, Item, Loss, Recipe
-from eartune.families.decoding import Stepper
-from eartune.families.predictor import Input, Prediction, Traits, Word
-from eartune.families.source import Source, quiet
+from eartune.families.base import DataSize, Family, Item, Loss, Recipe
+from eartune.families.predictor import Input, Traits
 from eartune.families.whisper import adapting, windows
 from eartune.families.whisper.network import LogMel, NetworkStepper, WhisperNetwork
 from eartune.families.whisper.prompts import Prompts
@@ -29,6 +28,9 @@ from eartune.families.whisper.recipe import whisper_recipe
 from eartune.families.whisper.targets import mask_time, target_tokens
 from eartune.families.whisper.transcriber import Transcriber, pad_to_window
 from eartune.families.whisper.windows import FRAME, FULL_WINDOW
+from eartune.models.batch import IGNORED, Batch
+from eartune.models.source import Source, quiet
+from eartune.prediction import Prediction, Word
 from eartune.progress import note
 from eartune.settings import DecodeOptions, LoadOptions, Seconds, TrainSettings
 

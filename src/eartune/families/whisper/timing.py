@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from eartune.families.predictor import Word
+from eartune.prediction import Word
 from eartune.settings import Seconds
 
 FRAME_SECONDS: Seconds = 0.02  # of the encoder's output

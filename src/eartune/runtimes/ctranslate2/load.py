@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import WhisperFeatureExtractor
 
+from eartune.decoding.search import Hypothesis, loop_start
 from eartune.errors import OptionError, import_extra
-from eartune.families.decoding import Hypothesis, loop_start
 from eartune.families.exportable import restore
-from eartune.families.predictor import Predictor, Word
+from eartune.families.predictor import Predictor
 from eartune.families.whisper.network import LogMel
 from eartune.families.whisper.timing import FRAME_SECONDS, timed_words
 from eartune.families.whisper.transcriber import Transcriber
+from eartune.prediction import Word
 from eartune.runtimes.manifest import Manifest
 from eartune.runtimes.predictors import gpu_index
 from eartune.settings import DecodeOptions, LoadOptions, Seconds

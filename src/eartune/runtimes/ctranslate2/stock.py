@@ -9,8 +9,9 @@ import torch
 
 from eartune.data.example import Example, Problem
 from eartune.families.exportable import restore
-from eartune.families.predictor import Input, Prediction, Predictor
+from eartune.families.predictor import Input, Predictor
 from eartune.families.whisper.prompts import Prompts
+from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
 from eartune.settings import DecodeOptions
 

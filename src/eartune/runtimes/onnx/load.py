@@ -15,7 +15,8 @@ from eartune.audio.clip import Samples
 from eartune.data.example import Example, Problem
 from eartune.errors import OptionError, import_extra
 from eartune.families.exportable import Classify, FramesToText
-from eartune.families.predictor import Input, Prediction, Predictor
+from eartune.families.predictor import Input, Predictor
+from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
 from eartune.runtimes.predictors import ClassifierPredictor, ExportPredictor, gpu_index, require_own_precision
 from eartune.settings import SAMPLING_RATE, DecodeOptions, LoadOptions

@@ -11,7 +11,8 @@ import torch
 from eartune.data.example import Example, Problem
 from eartune.errors import OptionError
 from eartune.families.exportable import Classify, FramesToText
-from eartune.families.predictor import Input, Prediction, Predictor
+from eartune.families.predictor import Input, Predictor
+from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
 from eartune.runtimes.predictors import ClassifierPredictor, ExportPredictor, gpu_index, require_own_precision
 from eartune.settings import DecodeOptions, LoadOptions

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eartune.families.decoding import loop_start
+from eartune.decoding.search import loop_start
 from eartune.families.exportable import DETECT, Classify, EncodeAndStep, FramesToText
 from eartune.families.predictor import Traits
 from eartune.runtimes.torchscript.text import Speller
@@ -76,7 +76,7 @@ class FramesProgram(nn.Module):
 
 
 class DecodingProgram(nn.Module):
-    """Greedy decoding with the windows and guards of `families/decoding.py` and the family's own policy."""
+    """Greedy decoding with the windows and guards of `decoding/search.py` and the family's own policy."""
 
     prefix: list[int]
     windows: list[tuple[int, int]]

@@ -5,7 +5,7 @@ import sys
 import torch
 from torch import Tensor, nn
 
-from eartune.families.spelling import Spelling
+from eartune.decoding.spelling import Spelling
 
 
 class Speller(nn.Module):

@@ -17,8 +17,8 @@ from eartune.data.tables import names
 from eartune.data.tables.table import Row, RowError, shown
 from eartune.data.tables.values import as_label, as_vector, is_array, is_blank, is_missing, unpadded
 from eartune.errors import DataError
-from eartune.families.base import Batch
 from eartune.families.classifier.tokens import Tokens
+from eartune.models.batch import Batch
 from eartune.settings import DataOptions
 
 MOST_CHANNELS = 8  # a matrix that is wider both ways holds features, not audio

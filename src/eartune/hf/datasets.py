@@ -14,7 +14,7 @@ from eartune.data.read import all_of, read
 from eartune.data.request import Role
 from eartune.errors import DataError
 from eartune.hf.collator import Collator
-from eartune.hf.rows import Read, refuse_errors
+from eartune.hf.examples import Read, refuse_errors
 from eartune.training.team import Team
 
 

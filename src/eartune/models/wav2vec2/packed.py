@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from eartune.families.wav2vec2.front_end import convolve_frames
+from eartune.models.wav2vec2.front_end import convolve_frames
 
 DRAWS = 2**16  # a dropout rate is rounded to one part in this many
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from eartune.audio.clip import Samples
 from eartune.errors import ModelError
-from eartune.families.base import Batch
+from eartune.models.batch import Batch
 from eartune.progress import note
 from eartune.settings import SAMPLING_RATE, Seconds
 

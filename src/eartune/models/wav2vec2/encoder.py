@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from eartune.data.example import Example, Problem
 from eartune.errors import ModelError
-from eartune.families.base import Batch
-from eartune.families.source import Source
-from eartune.families.wav2vec2.features import Features, length_mask
-from eartune.families.wav2vec2.front_end import run_front_end
-from eartune.families.wav2vec2.packed import run_packed
+from eartune.models.batch import Batch
+from eartune.models.source import Source
+from eartune.models.wav2vec2.features import Features, length_mask
+from eartune.models.wav2vec2.front_end import run_front_end
+from eartune.models.wav2vec2.packed import run_packed
 from eartune.settings import SAMPLING_RATE, Seconds
 
 PLAIN = ("wav2vec2", "hubert", "unispeech", "unispeech-sat")  # one transformer under four names

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from eartune.families.spectra import PowerSpectrum
-from eartune.families.wav2vec2.features import FILTER_BANK_STEPS
+from eartune.models.spectra import PowerSpectrum
+from eartune.models.wav2vec2.features import FILTER_BANK_STEPS
 
 # As in transformers' feature extractors, which follow Kaldi for filter banks.
 VARIANCE_FLOOR = 1e-7

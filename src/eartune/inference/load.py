@@ -3,9 +3,9 @@
 import os
 
 from eartune.errors import ModelError
-from eartune.families.devices import keep_few_kernels
 from eartune.families.predictor import Predictor
 from eartune.inference.model import Model
+from eartune.models.devices import keep_few_kernels
 from eartune.progress import warn
 from eartune.runtimes.registry import load_export
 from eartune.settings import LoadOptions, PathLike

@@ -1,0 +1,1 @@
+"""Searches over a network's scores. Nothing here holds weights."""

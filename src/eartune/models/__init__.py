@@ -1,0 +1,1 @@
+"""Finding and loading weights, devices, and the encoders that families share."""

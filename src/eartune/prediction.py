@@ -1,0 +1,29 @@
+"""What a model made of one input."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eartune.settings import Seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    word: str
+    confidence: float  # 0 to 1
+    start: Seconds | None = None  # from the start of the input; set when `DecodeOptions.words` asks
+    end: Seconds | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    text: str = ""
+    words: tuple[Word, ...] = ()  # empty where the runtime gives no confidences
+    language: str | None = None
+    stopped: Literal["loop", "length"] | None = None  # the guard that ended decoding, if one did
+    probabilities: tuple[float, ...] = ()  # a classifier's, in the order of `Traits.labels`
+    # With `DecodeOptions.logits`: (classes,) for a classifier, (frames, vocabulary) for CTC, and for a
+    # decoder (vocabulary,) at its first free step, before any token is suppressed.
+    logits: NDArray[np.float32] | None = None
