@@ -53,7 +53,7 @@ def measure(path: Path) -> dict[str, float]:
 
     from eartune.data.plan import Unit, plan_updates
     from eartune.data.read import read
-    from eartune.settings import DataOptions
+    from eartune.options import DataOptions
 
     began = time.process_time()
     examples = read(path, DataOptions()).examples

@@ -18,7 +18,7 @@ from seeds import seeds
 
 from eartune import EartuneError
 from eartune.data.read import read, read_scored
-from eartune.settings import DataOptions
+from eartune.options import DataOptions
 
 SLOWEST_CASE = 5.0  # CPU seconds
 TOKENS = [

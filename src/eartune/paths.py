@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from eartune.errors import OptionError
-from eartune.settings import PathLike
+from eartune.options import PathLike
 
 
 def expanded(path: PathLike) -> Path:

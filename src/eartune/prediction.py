@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 
 @dataclass(frozen=True, slots=True)

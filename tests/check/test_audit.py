@@ -13,7 +13,7 @@ from eartune.data.audit import audit, overlap
 from eartune.data.example import Problem
 from eartune.data.fingerprint import fingerprint
 from eartune.errors import BadRowsError, DataError
-from eartune.jobs.intake import admit, warn_of_overlap
+from eartune.jobs.strict_audit import strict_audit, warn_of_overlap
 
 
 def array(samples):
@@ -37,14 +37,14 @@ def test_every_bad_row_is_listed_at_once_with_line_and_path(spoilt):
     kinds = ["missing_audio", "empty_audio", "undecodable_audio", "cut_off_audio", "non_finite_audio"]
     assert found(audit(spoilt)) == list(enumerate(kinds, 3))
     with pytest.raises(BadRowsError, match=r"(?s)5 of 7 rows.*--skip-bad") as refusal:
-        admit(spoilt)
+        strict_audit(spoilt)
     for example in spoilt.examples[1:-1]:
         assert f"{example.where}  {example.audio.path}" in str(refusal.value)
 
 
 def test_bad_rows_are_skipped_only_when_asked_and_are_counted(spoilt, caplog):
     spoilt.problems += [Problem("bad_row", "error", "train.csv", 9, message) for message in ("a", "b")]
-    result = admit(spoilt, skip_bad=True)
+    result = strict_audit(spoilt, skip_bad=True)
     assert (result.rows, result.skipped) == (8, 6)
     assert [(example.line, example.seconds) for example in result.examples] == [(2, 1.0), (8, 2.0)]
     assert "Skipping 6 of 8 rows" in caplog.text
@@ -52,7 +52,7 @@ def test_bad_rows_are_skipped_only_when_asked_and_are_counted(spoilt, caplog):
 
 def test_skipping_cannot_leave_nothing(tmp_path):
     with pytest.raises(BadRowsError, match="leaves none"):
-        admit(corpus_of([FileClip(str(tmp_path / "gone.wav"))]), skip_bad=True)
+        strict_audit(corpus_of([FileClip(str(tmp_path / "gone.wav"))]), skip_bad=True)
 
 
 def test_warnings_name_their_rows_and_keep_them():

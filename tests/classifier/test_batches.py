@@ -12,7 +12,7 @@ from eartune.families.base import Item
 from eartune.families.classifier.family import ClassifierFamily
 from eartune.families.predictor import Input
 from eartune.models.source import find_source
-from eartune.settings import DEFAULT_TEXT_MODEL, DecodeOptions, LoadOptions, TrainSettings
+from eartune.options import DEFAULT_TEXT_MODEL, DecodeOptions, LoadOptions, TrainSettings
 
 CPU = torch.device("cpu")
 EXAMPLES = [

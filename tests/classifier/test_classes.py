@@ -13,7 +13,7 @@ from eartune.data.example import Example
 from eartune.errors import DataError, ModelError
 from eartune.families.predictor import Input
 from eartune.families.registry import load_family
-from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
+from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 
 TEXT = "we see a cat"
 

@@ -9,7 +9,7 @@ from eartune.data.example import Example
 from eartune.errors import DataError, OptionError
 from eartune.families.predictor import Input
 from eartune.families.registry import load_family
-from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
+from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 
 LONG = Example("cat " * 20 + "rain " * 80, label="weather", file="rows.csv", line=7)
 

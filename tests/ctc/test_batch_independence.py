@@ -9,7 +9,7 @@ import transformers
 from support.ctc import inputs, items, save_ctc
 
 from eartune.families.registry import load_family
-from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
+from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 
 CPU = torch.device("cpu")
 VARIANTS = {

@@ -19,7 +19,7 @@ from eartune.families.ctc.family import CtcFamily
 from eartune.families.ctc.recipe import ctc_recipe, diagnose_blanks
 from eartune.families.registry import load_family
 from eartune.models.wav2vec2.packed import dropout
-from eartune.settings import LoadOptions, TrainSettings
+from eartune.options import LoadOptions, TrainSettings
 from eartune.training.trainable import Trainable
 
 CPU = torch.device("cpu")

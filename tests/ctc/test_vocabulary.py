@@ -19,7 +19,7 @@ from eartune.families.ctc.family import CtcFamily
 from eartune.families.ctc.head import plan_head
 from eartune.families.ctc.vocabulary import Vocabulary
 from eartune.families.registry import load_family
-from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
+from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 
 CAPITALS = Vocabulary(tuple(TOKENS), 0)
 

@@ -14,8 +14,8 @@ from eartune.data.example import Example
 from eartune.families.ctc.reading import read_words
 from eartune.families.predictor import Input
 from eartune.families.registry import load_family
+from eartune.options import DecodeOptions, LoadOptions
 from eartune.prediction import Word
-from eartune.settings import DecodeOptions, LoadOptions
 
 
 def test_a_word_is_as_sure_as_its_letters_surest_frames():

@@ -8,7 +8,7 @@ from support.ctc import inputs, items
 from support.encoder_decoder import save_encoder_decoder
 
 from eartune.families.registry import load_family
-from eartune.settings import DecodeOptions, LoadOptions
+from eartune.options import DecodeOptions, LoadOptions
 
 CPU = torch.device("cpu")
 VARIANTS = {

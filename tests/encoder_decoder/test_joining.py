@@ -13,7 +13,7 @@ from eartune.errors import ModelError
 from eartune.families.encoder_decoder.family import EncoderDecoderFamily
 from eartune.families.registry import load_family
 from eartune.models.wav2vec2.encoder import Frames
-from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
+from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 from eartune.training.trainable import Trainable
 
 CPU = torch.device("cpu")

@@ -11,7 +11,7 @@ from support.encoder_decoder import POSITIONS, save_encoder_decoder
 from eartune.data.example import Example
 from eartune.errors import DataError
 from eartune.families.registry import load_family
-from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
+from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 
 every_decoder = pytest.mark.parametrize("decoder", ["bert", "roberta", "gpt2", "bart"])
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import eartune
+from eartune.options import LoadOptions
 from eartune.runtimes.registry import load_export
-from eartune.settings import LoadOptions
 
 
 def test_a_folder_that_is_no_export_is_left_alone(shelf, cli, tmp_path):

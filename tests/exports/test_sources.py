@@ -17,7 +17,7 @@ from tokenizers import Tokenizer
 import eartune
 from eartune.data.example import Example
 from eartune.families.predictor import Input
-from eartune.settings import DecodeOptions
+from eartune.options import DecodeOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 CLIPS = inputs((0.7, 1.2))

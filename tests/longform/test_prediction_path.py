@@ -19,7 +19,7 @@ from eartune.inference.predict import hear, predict
 from eartune.longform.cutting import cut
 from eartune.longform.joining import join_texts
 from eartune.models.devices import KERNEL_CACHES, KERNELS_KEPT
-from eartune.settings import DecodeOptions
+from eartune.options import DecodeOptions
 
 PLAIN = DecodeOptions()
 

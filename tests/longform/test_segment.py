@@ -16,8 +16,8 @@ from eartune.audio.decode import load
 from eartune.data.read import read
 from eartune.data.subtitles import Cue
 from eartune.longform.utterances.from_cues import rows_from_cues
+from eartune.options import DataOptions
 from eartune.scoring.normalize import normalize
-from eartune.settings import DataOptions
 
 
 def table(path):

@@ -26,7 +26,7 @@ LAYERS = [
     {"audio"},
     {"scoring"},
     {"prediction"},
-    {"results", "paths", "settings", "errors", "progress", "sample"},
+    {"results", "paths", "options", "errors", "progress", "sample"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 HEAVY = {"torch", "transformers", "accelerate", "peft"}

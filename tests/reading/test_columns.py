@@ -6,7 +6,7 @@ from support.reading import faults, labelled, load, spans, texts, touch, wav_byt
 from eartune import DataError
 from eartune.data.read import read_scored
 from eartune.errors import BadRowsError
-from eartune.settings import DataOptions
+from eartune.options import DataOptions
 
 
 @pytest.mark.parametrize("audio", ["path", "file_name", "audio_filepath"])

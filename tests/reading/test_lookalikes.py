@@ -10,7 +10,7 @@ from support.reading import faults, files, labelled, load, spans, texts, touch, 
 
 from eartune import DataError
 from eartune.data.read import read_scored
-from eartune.settings import DataOptions
+from eartune.options import DataOptions
 
 
 @pytest.mark.parametrize(

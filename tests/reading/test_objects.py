@@ -22,7 +22,7 @@ from eartune.audio.clip import DeferredClip
 from eartune.data.objects import undecoded
 from eartune.data.objects.converter import RowConverter
 from eartune.data.tables import parquet
-from eartune.settings import DataOptions
+from eartune.options import DataOptions
 
 SAMPLES = babble(0.5)
 ROWS = [("a fine film", 1), ("dull", 0), ("what a waste", 0)]

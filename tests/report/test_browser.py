@@ -5,8 +5,8 @@ from support.scores import transcribed
 from support.speech import babble
 
 from eartune.audio.clip import ArrayClip
-from eartune.jobs.reporting import study_of, write_report
-from eartune.report.study import Report
+from eartune.jobs.reporting import analyse, write_report
+from eartune.report.analysis import Report
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 
@@ -39,7 +39,7 @@ def page(browser, tmp_path_factory):
     texts, *hypotheses = zip(*ROWS, strict=True)
     clips = [ArrayClip(babble(2), 16_000)]
     before, after = (transcribed(texts, side, speakers=[MARKUP, "b"], clips=clips) for side in hypotheses)
-    write_report(folder, Report(MARKUP, "other", [study_of("rows.csv", after, before)], {"note": MARKUP}))
+    write_report(folder, Report(MARKUP, "other", [analyse("rows.csv", after, before)], {"note": MARKUP}))
     address = (folder / "report.html").as_uri()
 
     page = browser.new_page(offline=True)

@@ -12,12 +12,12 @@ from support.scores import classified, heard, transcribed
 from support.speech import babble
 
 from eartune.audio.clip import ArrayClip, FileClip
-from eartune.jobs.reporting import study_of, write_report, write_run_report
+from eartune.jobs.reporting import analyse, write_report, write_run_report
 from eartune.prediction import Prediction
 from eartune.report import sound
+from eartune.report.analysis import Report
 from eartune.report.breakdown import breakdowns, commonest_edits
 from eartune.report.curves import read_history
-from eartune.report.study import Report
 from eartune.report.wording import distinct_names
 
 TEXTS = ["the cat sat on the mat"] * 20
@@ -33,7 +33,7 @@ def write_run(folder, **changes):
 
 
 def write_evaluation(folder, this, other=None):
-    write_report(folder, Report("model", other and "other", [study_of("rows.csv", this, other)]))
+    write_report(folder, Report("model", other and "other", [analyse("rows.csv", this, other)]))
     return (folder / "report.html").read_text()
 
 
@@ -86,15 +86,15 @@ def test_curves_survive_resumes_and_a_cut_line(tmp_path):
 
 
 def test_errors_are_broken_down_by_speaker_and_by_word():
-    study = study_of(
+    analysis = analyse(
         "rows", transcribed(["a b", "a b c", "a d"], ["a b", "x b", "x d e"], speakers="pqq"), None
     )
-    by_speaker = breakdowns(study)[0]
+    by_speaker = breakdowns(analysis)[0]
     assert [(group.name, group.rows, group.rate) for group in by_speaker.groups] == [
         ("q", 2, 0.8),
         ("p", 1, 0),
     ]
-    assert commonest_edits(study) == {
+    assert commonest_edits(analysis) == {
         "replace": [(("a", "x"), 2)],
         "delete": [(("c", ""), 1)],
         "insert": [(("", "e"), 1)],
@@ -108,11 +108,11 @@ def test_confident_disagreement_outranks_a_higher_wer():
         heard("we sold the house", 0.97),
         replace(heard("no no no no", 0.99), stopped="loop"),
     ]
-    study = study_of(
+    analysis = analyse(
         "rows", transcribed(["we sold the kitchen"] * 2 + ["We sold the house."] * 2, hypotheses), None
     )
-    assert study.this.tally.errors[0] > study.this.tally.errors[1]
-    assert study.suspects() == [1, 0]
+    assert analysis.this.tally.errors[0] > analysis.this.tally.errors[1]
+    assert analysis.suspects() == [1, 0]
 
 
 def test_without_confidences_nothing_is_suspected_and_the_page_says_why(tmp_path):
@@ -121,8 +121,8 @@ def test_without_confidences_nothing_is_suspected_and_the_page_says_why(tmp_path
 
 
 def test_a_classifiers_suspects_are_its_surest_mistakes():
-    study = study_of("rows", classified("aaab", "bbab", "ab", [0.6, 0.99, 0.9, 0.9]), None)
-    assert study.suspects() == [1, 0]
+    analysis = analyse("rows", classified("aaab", "bbab", "ab", [0.6, 0.99, 0.9, 0.9]), None)
+    assert analysis.suspects() == [1, 0]
 
 
 def test_a_formula_stays_text_in_the_spreadsheet_and_exact_in_the_predictions(tmp_path):

@@ -5,8 +5,8 @@ from sklearn import metrics
 from support.scores import classified
 
 from eartune.inference.assess import compare
+from eartune.report.analysis import Analysis
 from eartune.report.breakdown import confusion
-from eartune.report.study import Study
 
 
 @pytest.mark.filterwarnings("ignore:A single label", "ignore:The number of unique classes")
@@ -24,7 +24,9 @@ def test_figures_equal_scikit_learns(pairs):
         assert [getattr(figures, name) for figures in scores.classes] == pytest.approx(values)
     always = [scores.majority.label] * len(labels)
     assert scores.majority.macro_f1 == pytest.approx(metrics.f1_score(labels, always, average="macro"))
-    assert confusion(Study("rows", assessment)).counts == metrics.confusion_matrix(labels, guesses).tolist()
+    assert (
+        confusion(Analysis("rows", assessment)).counts == metrics.confusion_matrix(labels, guesses).tolist()
+    )
 
 
 def test_always_guessing_the_common_class_is_seen_for_what_it_is():

@@ -8,10 +8,10 @@ from eartune.audio.clip import ArrayClip
 from eartune.data.example import Example
 from eartune.families.predictor import Traits
 from eartune.inference.assess import assess
-from eartune.jobs.reporting import study_of, write_report
-from eartune.report.study import Report
+from eartune.jobs.reporting import analyse, write_report
+from eartune.options import DecodeOptions
+from eartune.report.analysis import Report
 from eartune.scoring.intervals import Tally, rate_interval
-from eartune.settings import DecodeOptions
 
 
 class Parrot:
@@ -35,8 +35,8 @@ def test_a_row_costs_its_text_and_none_of_its_audio(tmp_path):
 
     def evaluate(rows):
         examples = [Example(text="a cat", audio=clip, seconds=3.0) for _ in range(rows)]
-        study = study_of("rows", assess(Parrot(), examples, DecodeOptions()), None)
-        write_report(tmp_path, Report("parrot", None, [study]))
+        analysis = analyse("rows", assess(Parrot(), examples, DecodeOptions()), None)
+        write_report(tmp_path, Report("parrot", None, [analysis]))
 
     few, many = peak_bytes(lambda: evaluate(300)), peak_bytes(lambda: evaluate(900))
     assert (many - few) / 600 < 20_000

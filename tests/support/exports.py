@@ -16,7 +16,7 @@ from support.whisper import save_whisper
 
 import eartune
 from eartune.inference.load import load_predictor
-from eartune.settings import DecodeOptions, LoadOptions
+from eartune.options import DecodeOptions, LoadOptions
 
 
 def save_fitted_whisper(folder, ends=True, **keywords):

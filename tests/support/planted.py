@@ -19,7 +19,7 @@ def average_within_each_process():
 
 
 def always_recompute():
-    loop.plan_memory = lambda *arguments: memory.Fit(1.0, recompute=True)
+    loop.plan_memory = lambda *arguments: memory.MemoryPlan(1.0, recompute=True)
 
 
 def limit_file_size():
@@ -31,7 +31,7 @@ def signal_during_a_step():
     take = Step.take
 
     def signalled(self, *arguments):
-        if self.team.rank == 1:
+        if self.processes.rank == 1:
             signal.raise_signal(signal.SIGTERM)
         return take(self, *arguments)
 

@@ -8,7 +8,7 @@ import accelerate  # noqa: F401
 import support.runs  # noqa: F401
 import transformers
 
-import eartune.jobs.train_run  # noqa: F401
+import eartune.jobs.train.run  # noqa: F401
 from eartune.families.registry import FAMILIES
 
 for entry in FAMILIES:

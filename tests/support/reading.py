@@ -7,7 +7,7 @@ import soundfile
 from support.speech import babble
 
 from eartune.data.read import read
-from eartune.settings import DataOptions
+from eartune.options import DataOptions
 
 
 def write(path, content="", encoding="utf-8"):

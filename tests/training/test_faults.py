@@ -101,6 +101,6 @@ def test_running_out_of_memory_outside_a_step_is_explained(tiny, tmp_path, monke
     def full(*arguments):
         raise torch.OutOfMemoryError("CUDA out of memory")
 
-    monkeypatch.setattr("eartune.jobs.train_run.load_family", full)
+    monkeypatch.setattr("eartune.jobs.train.run.load_family", full)
     with pytest.raises(eartune.RunError, match=r"does not fit.*--lora"):
         eartune.train(**job("ctc", tiny, tmp_path), out=tmp_path / "run")

@@ -213,7 +213,7 @@ def test_a_stopped_run_gives_its_model_when_asked_for_no_more_steps(options, mon
 
 def test_adapters_and_earlier_best_weights_survive_a_stop_and_damage(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "eartune.jobs.train_run._Run._validate", lambda self, step: loop.Validation(step / 10, {}, "")
+        "eartune.jobs.train.run._Run._validate", lambda self, step: loop.Validation(step / 10, {}, "")
     )
     options = job("whisper", tiny, tmp_path) | {
         "max_steps": 6,
@@ -246,7 +246,7 @@ def test_another_precision_drops_the_frozen_cache_and_the_remembered_split(tiny,
     options = job("whisper", tiny, tmp_path) | {"max_steps": 6, "freeze": "encoder", "no_eval": True}
     options["out"] = tmp_path / "run"
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "plan_memory", lambda *arguments: memory.Fit(1.0, recompute=True))
+        patch.setattr(loop, "plan_memory", lambda *arguments: memory.MemoryPlan(1.0, recompute=True))
         interrupt(options | {"precision": "bf16"}, monkeypatch)
     assert eartune.train(**options, precision="fp32").resumed_from == 5
     state = checkpoints.Checkpoints(options["out"] / "checkpoints").state(6)

@@ -52,7 +52,7 @@ def test_training_learns_and_prints_nothing(tiny, tmp_path, capfd):
 def scripted_validation(monkeypatch, errors):
     remaining = iter(errors)
     monkeypatch.setattr(
-        "eartune.jobs.train_run._Run._validate", lambda self, step: loop.Validation(next(remaining), {}, "")
+        "eartune.jobs.train.run._Run._validate", lambda self, step: loop.Validation(next(remaining), {}, "")
     )
 
 
@@ -190,7 +190,7 @@ def test_a_frozen_encoder_stays_and_its_cache_changes_nothing(family, tiny, tmp_
 def test_lora_is_merged_into_a_stock_model_with_its_new_head(family, tiny, tmp_path, monkeypatch):
     from eartune.families.predictor import Input
     from eartune.families.registry import load_family
-    from eartune.settings import DecodeOptions, LoadOptions
+    from eartune.options import DecodeOptions, LoadOptions
     from eartune.training.trainable import Trainable
 
     def logits(loaded):

@@ -16,7 +16,7 @@ from eartune.families.predictor import Input
 from eartune.families.registry import load_family
 from eartune.families.whisper.languages import language_code
 from eartune.families.whisper.windows import decoding_window
-from eartune.settings import DecodeOptions, LoadOptions
+from eartune.options import DecodeOptions, LoadOptions
 
 
 class Table:

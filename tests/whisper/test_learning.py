@@ -16,9 +16,9 @@ from eartune.families.base import Item
 from eartune.families.registry import load_family
 from eartune.families.whisper.targets import target_tokens
 from eartune.models.batch import IGNORED
-from eartune.settings import LoadOptions, TrainSettings
-from eartune.training.feed import Feed
-from eartune.training.loading import load_item
+from eartune.options import LoadOptions, TrainSettings
+from eartune.training.prefetch import load_item
+from eartune.training.sampler import Sampler
 
 CPU = torch.device("cpu")
 ENGLISH = TrainSettings(language="en", batch_size=8)
@@ -144,7 +144,7 @@ def test_an_epoch_holds_each_clip_once_with_about_a_fifth_packed(tiny):
         Example("a cat", seconds=float(rng.uniform(2, 8)), language=("de", "fr")[row % 2], line=row)
         for row in range(400)
     ]
-    plan = Feed(prepared(tiny, examples), examples, ENGLISH).plan(examples, 0)
+    plan = Sampler(prepared(tiny, examples), examples, ENGLISH).plan(examples, 0)
     units = [unit for update in plan for unit in update]
     packed = [unit for unit in units if len(unit.examples) > 1]
     assert len(plan) == 50
@@ -156,7 +156,7 @@ def test_an_epoch_holds_each_clip_once_with_about_a_fifth_packed(tiny):
     assert all(0.499 < unit.window - unit.length < 2 for unit in units if len(unit.examples) == 1)
 
     stock = replace(ENGLISH, window="full")
-    plan = Feed(prepared(tiny, examples, stock), examples, stock).plan(examples, 0)
+    plan = Sampler(prepared(tiny, examples, stock), examples, stock).plan(examples, 0)
     assert {(unit.window, len(unit.examples)) for update in plan for unit in update} == {(30.0, 1)}
 
 
@@ -167,7 +167,7 @@ def test_consecutive_segments_are_packed_at_their_true_times(tiny, tmp_path):
     soundfile.write(path := tmp_path / "talk.wav", recording, 16_000, "FLOAT")
     examples = [Example("no", FileClip(str(path), start, start + 4.0), 4.0) for start in range(0, 240, 5)]
     family = prepared(tiny, examples)
-    units = [unit for update in Feed(family, examples, ENGLISH).plan(examples, 0) for unit in update]
+    units = [unit for update in Sampler(family, examples, ENGLISH).plan(examples, 0) for unit in update]
     window = next(unit for unit in units if len(unit.examples) > 1)
     origin = window.example.audio.start
 

@@ -3,7 +3,7 @@
 import soxr
 
 from eartune.audio.clip import Samples
-from eartune.settings import SAMPLING_RATE
+from eartune.options import SAMPLING_RATE
 
 SPEEDS = (0.9, 1.0, 1.0, 1.1)  # drawn evenly, so half of the clips stay as recorded
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eartune.audio.clip import Samples
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 BLOCK_FRAMES = 1 << 16
 

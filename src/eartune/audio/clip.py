@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 Samples: TypeAlias = NDArray[np.float32]  # (time,), mono, nominally within [-1, 1]
 

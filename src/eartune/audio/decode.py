@@ -11,7 +11,7 @@ from eartune.audio.block import Block, mix_down
 from eartune.audio.clip import Clip, Samples
 from eartune.audio.error import AudioError
 from eartune.audio.recorded import recorded_blocks
-from eartune.settings import SAMPLING_RATE
+from eartune.options import SAMPLING_RATE
 
 __all__ = ["AudioError", "load", "stream"]
 

@@ -11,7 +11,7 @@ from eartune.audio.block import BLOCK_FRAMES, Block
 from eartune.audio.encoded import Encoded
 from eartune.audio.error import CodecError
 from eartune.audio.seek_index import landmarks_of
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 # Only formats that hold their own audio. Playlists and scripts (hls, dash, concat, sdp) are not among them,
 # and with no protocol allowed, nothing in a file can make FFmpeg open another file or an address.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from eartune.audio.encoded import Encoded
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 ByteOrder = Literal["little", "big"]
 

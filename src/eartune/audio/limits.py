@@ -1,7 +1,7 @@
 """Limits on audio. They lie above what people record, and stop a damaged header from filling the memory."""
 
 from eartune.audio.error import AudioError
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 HOUR: Seconds = 3600.0
 MAX_CHANNELS = 64

@@ -9,7 +9,7 @@ from eartune.audio.block import mix_down
 from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, describe
 from eartune.audio.encoded import open_encoded, unreadable
 from eartune.audio.recorded import fetched, recorded_blocks
-from eartune.settings import SAMPLING_RATE, Seconds
+from eartune.options import SAMPLING_RATE, Seconds
 
 FULL_SCALE = 0.99  # 8-bit audio reaches only 127/128
 

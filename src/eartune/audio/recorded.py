@@ -14,7 +14,7 @@ from eartune.audio.encoded import Encoded, open_encoded, unreadable
 from eartune.audio.error import AudioError, CodecError
 from eartune.audio.headers import guess_content, read_header
 from eartune.audio.sndfile import SndfileReader
-from eartune.settings import SAMPLING_RATE, Seconds
+from eartune.options import SAMPLING_RATE, Seconds
 
 # Times in manifests and subtitles are rounded, so the last segment often ends a little after its recording.
 MAX_OVERSHOOT: Seconds = 0.5

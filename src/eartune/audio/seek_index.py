@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 SPACING: Seconds = 4.0  # an hour of audio then takes 14 kB
 MAX_FILES = 16_384

@@ -8,7 +8,7 @@ import soundfile
 from eartune.audio.block import BLOCK_FRAMES, Block
 from eartune.audio.encoded import Encoded
 from eartune.audio.error import CodecError
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 UNKNOWN_FRAMES = 1 << 62
 

@@ -18,8 +18,8 @@ from rich.text import Text
 from eartune.audio.clip import short_path
 from eartune.cli.terminal import out, printable, show
 from eartune.data.audit.listing import counted, grouped
+from eartune.options import Seconds
 from eartune.results.check import CheckResult, Finding, problem_json
-from eartune.settings import Seconds
 
 MAX_BINS = 10
 MAX_CLASSES = 20

@@ -7,8 +7,8 @@ import typer
 
 from eartune.cli import options, terminal
 from eartune.errors import OptionError
+from eartune.options import DecodeOptions, LoadOptions
 from eartune.results.transcribe import Transcript
-from eartune.settings import DecodeOptions, LoadOptions
 
 
 def command(

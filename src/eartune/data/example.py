@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from eartune.audio.clip import Clip
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 Label: TypeAlias = str | int
 Severity: TypeAlias = Literal["error", "warning"]

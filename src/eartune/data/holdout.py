@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from eartune.data.audit.listing import counted
 from eartune.data.audit.repeats import Digests, first_places, text_digest
 from eartune.data.example import Example
+from eartune.options import Seconds
 from eartune.progress import note
-from eartune.settings import Seconds
 
 SHARE = 0.1
 HANDFUL_ROWS = 16  # small data gives up to MAX_SHARE of itself to get this many

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eartune.data.example import Example
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 # Lengths are sorted within pools of this many updates: enough to leave little padding, and few enough
 # that neighbours in a large data set differ from epoch to epoch.

@@ -20,8 +20,8 @@ from eartune.data.tables.row_reader import RowReader, with_one_label_type
 from eartune.data.tables.table import RowError
 from eartune.data.tables.values import as_text
 from eartune.errors import BadRowsError, DataError
+from eartune.options import DataOptions
 from eartune.paths import expanded
-from eartune.settings import DataOptions
 
 __all__ = ["all_of", "combine", "read", "read_scored"]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from eartune.settings import DataOptions
+from eartune.options import DataOptions
 
 Modality: TypeAlias = Literal["speech", "text"]
 Role: TypeAlias = Literal["train", "validation", "test"]

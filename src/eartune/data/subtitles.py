@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from eartune.data.tables.values import composed
 from eartune.data.textfile import read_text
 from eartune.errors import DataError
-from eartune.settings import PathLike, Seconds
+from eartune.options import PathLike, Seconds
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,4}):(\d{1,2})(?:[.,:](\d{1,6}))?"
 _TIMING = re.compile(rf"{_TIME}\s*[-–—]{{1,3}} ?>\s*{_TIME}(?:\s.*)?")  # word processors join the dashes

@@ -13,7 +13,7 @@ from typing import IO, cast
 from eartune import progress
 from eartune.data.textfile_encoding import from_signature, guess_legacy
 from eartune.errors import DataError, OptionError
-from eartune.settings import PathLike
+from eartune.options import PathLike
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_WHOLE_CHARACTERS = 500_000_000  # of a file that must be held at once

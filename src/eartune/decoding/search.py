@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 import torch
 from torch import Tensor
 
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 # Output is a loop when it ends in a phrase of at most MAX_PERIOD tokens, said LOOP_REPEATS times or more
 # over at least LOOP_TOKENS tokens. People do say "no, no, no, no" and read out runs of zeros.

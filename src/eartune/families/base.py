@@ -18,8 +18,8 @@ from eartune.errors import ModelError, OptionError
 from eartune.families.predictor import Input, Traits
 from eartune.models.batch import Batch
 from eartune.models.source import Source
+from eartune.options import DecodeOptions, LoadOptions, Seconds, TrainSettings
 from eartune.prediction import Prediction
-from eartune.settings import DecodeOptions, LoadOptions, Seconds, TrainSettings
 
 
 class Item(NamedTuple):

@@ -22,8 +22,8 @@ from eartune.decoding import search as decoding
 from eartune.decoding.spelling import Spelling
 from eartune.errors import ModelError
 from eartune.families.predictor import Input, Traits
+from eartune.options import SAMPLING_RATE, DecodeOptions
 from eartune.prediction import Prediction
-from eartune.settings import SAMPLING_RATE, DecodeOptions
 
 DETECT = -1  # in a prefix, the place of a language that is to be detected
 

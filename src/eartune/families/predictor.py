@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, Protocol
 
 from eartune.audio.clip import Samples
 from eartune.data.example import Example, Label, Problem
+from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
-from eartune.settings import DecodeOptions, Seconds
 
 
 @dataclass(frozen=True)

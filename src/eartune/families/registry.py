@@ -9,7 +9,7 @@ from eartune.errors import ModelError
 from eartune.families.base import Family
 from eartune.models.devices import choose_autocast, choose_device
 from eartune.models.source import find_source, quiet
-from eartune.settings import LoadOptions, PathLike
+from eartune.options import LoadOptions, PathLike
 
 # Asked in order, and imported only when asked.
 FAMILIES = (

@@ -3,7 +3,7 @@
 import math
 
 from eartune.families.base import DataSize
-from eartune.settings import Seconds, TrainSettings
+from eartune.options import Seconds, TrainSettings
 
 
 def batch_seconds(size: DataSize) -> Seconds:

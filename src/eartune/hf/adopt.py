@@ -8,7 +8,7 @@ import transformers
 from eartune.errors import ModelError
 from eartune.families.base import Family
 from eartune.families.registry import family_of
-from eartune.settings import LoadOptions
+from eartune.options import LoadOptions
 
 
 def adopt(model: Any, processor: Any) -> Family:

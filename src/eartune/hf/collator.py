@@ -13,7 +13,7 @@ from eartune.hf.examples import Read, Rows
 from eartune.hf.speech import SpeechBatcher
 from eartune.hf.text import TextBatcher
 from eartune.models.batch import Batch
-from eartune.settings import DataKeywords, DataOptions, require_number
+from eartune.options import DataKeywords, DataOptions, require_number
 
 ROWS_AT_ONCE = 32
 

@@ -15,7 +15,7 @@ from eartune.data.request import Role
 from eartune.errors import DataError
 from eartune.hf.collator import Collator
 from eartune.hf.examples import Read, refuse_errors
-from eartune.training.team import Team
+from eartune.training.processes import Processes
 
 
 class Stream(IterableDataset):
@@ -62,7 +62,7 @@ def _has_target(example: Example) -> bool:
     return example.label is not None if example.audio is None else bool(example.text or example.label_ids)
 
 
-def scoring_loader(data: Any, collator: Any, args: Any, team: Team, model: Any) -> DataLoader[Any]:
+def scoring_loader(data: Any, collator: Any, args: Any, processes: Processes, model: Any) -> DataLoader[Any]:
     """Gives this process's turn of the rows, in order and with none repeated to fill a batch."""
     data = as_dataset(data, collator, training=False)
     columns = None
@@ -73,8 +73,8 @@ def scoring_loader(data: Any, collator: Any, args: Any, team: Team, model: Any) 
     shared = {"batch_size": args.per_device_eval_batch_size, "collate_fn": _ForScoring(collator, columns)}
     if not is_indexed(data):
         # Each loader process would read all of a stream that does not divide itself among them.
-        return DataLoader(Stream(data, team.rank, team.size), **shared)
-    turn = range(team.rank, len(data), team.size)
+        return DataLoader(Stream(data, processes.rank, processes.size), **shared)
+    turn = range(processes.rank, len(data), processes.size)
     return DataLoader(data, sampler=turn, num_workers=args.dataloader_num_workers, **shared)
 
 

@@ -14,7 +14,7 @@ from eartune.hf.examples import Collated
 from eartune.hf.scoring import Scorer, stacked
 from eartune.models.batch import IGNORED
 from eartune.progress import warn
-from eartune.training.team import Team
+from eartune.training.processes import Processes
 
 
 def count_labels(labels: Tensor) -> int:
@@ -23,8 +23,8 @@ def count_labels(labels: Tensor) -> int:
 
 
 class Evaluation:
-    def __init__(self, trainer: Any, family: Family, team: Team, *, keeps_arrays: bool) -> None:
-        self.trainer, self.args, self.family, self.team = trainer, trainer.args, family, team
+    def __init__(self, trainer: Any, family: Family, processes: Processes, *, keeps_arrays: bool) -> None:
+        self.trainer, self.args, self.family, self.processes = trainer, trainer.args, family, processes
         self.scorer = Scorer(family, keeps_arrays)
         self.loss = self.count = self.rows = self.infinite = 0.0
 
@@ -34,9 +34,11 @@ class Evaluation:
         if callable(getattr(trainer.optimizer, "eval", None)):  # a schedule-free one swaps the weights
             trainer.optimizer.eval()
         trainer.callback_handler.eval_dataloader = batches
-        self.team.together(lambda: self._read(batches))
-        self.scorer.gather(self.team)
-        loss, count, rows, infinite = self.team.add_up([self.loss, self.count, self.rows, self.infinite])
+        self.processes.on_all(lambda: self._read(batches))
+        self.scorer.gather(self.processes)
+        loss, count, rows, infinite = self.processes.all_reduce(
+            [self.loss, self.count, self.rows, self.infinite]
+        )
         if not rows:
             raise DataError("There are no rows to score.")
         if infinite:

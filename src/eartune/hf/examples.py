@@ -19,7 +19,7 @@ from eartune.data.tables.values import as_label, as_vector, is_array, is_blank, 
 from eartune.errors import DataError
 from eartune.families.classifier.tokens import Tokens
 from eartune.models.batch import Batch
-from eartune.settings import DataOptions
+from eartune.options import DataOptions
 
 MOST_CHANNELS = 8  # a matrix that is wider both ways holds features, not audio
 _LABEL_COLUMNS = ("labels", "label", "label_ids")

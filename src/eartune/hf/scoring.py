@@ -16,7 +16,7 @@ from eartune.families.base import Family
 from eartune.inference.assess import assessment_of
 from eartune.models.batch import IGNORED
 from eartune.prediction import Prediction
-from eartune.training.team import Team
+from eartune.training.processes import Processes
 
 
 class Scored(NamedTuple):
@@ -71,9 +71,9 @@ class Scorer:
             kept = (None if array is None else array[row] for array in arrays)
             self.rows.append(Scored(reference, example.language, example.task, answer, loss, *kept))
 
-    def gather(self, team: Team) -> None:
+    def gather(self, processes: Processes) -> None:
         """Processes took the rows in turn, so taking them back in turn restores their order."""
-        turns = zip_longest(*team.gather(self.rows))
+        turns = zip_longest(*processes.gather(self.rows))
         self.rows = [Scored(*row) for turn in turns for row in turn if row is not None]
 
     @property

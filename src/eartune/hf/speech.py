@@ -15,7 +15,7 @@ from eartune.errors import DataError
 from eartune.families.base import Family, Item
 from eartune.hf.examples import Collated, Read, Rows, refuse_errors
 from eartune.models.batch import Batch
-from eartune.settings import SAMPLING_RATE, TrainSettings
+from eartune.options import SAMPLING_RATE, TrainSettings
 
 # Whisper's log-mel values are floored at this distance below their peak, and never fall under the lowest.
 LOG_MEL_RANGE, LOWEST_LOG_MEL = 2.0, -1.5

@@ -22,9 +22,9 @@ from eartune.hf.saving import save_adapter, save_complete
 from eartune.hf.scoring import read_references
 from eartune.hf.text import UNLABELLED, TextBatcher
 from eartune.models.batch import IGNORED
+from eartune.options import DecodeOptions
 from eartune.progress import note, warn
-from eartune.settings import DecodeOptions
-from eartune.training.team import Team
+from eartune.training.processes import Processes
 
 FIRST_ROWS = 16  # tried before training starts
 HALF_TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
@@ -73,7 +73,7 @@ class Trainer(transformers.Trainer):
         self.model_accepts_loss_kwargs = False
         self._mean_count: float | None = None
         self._decoding: dict[str, Any] = {}
-        self._team = Team(args.process_index, args.world_size, args.device)
+        self._processes = Processes(args.process_index, args.world_size, args.device)
         if args.n_gpu > 1:
             warn("Only the first GPU is used. Launch the script with torchrun or accelerate to use them all.")
         if (generation := getattr(args, "generation_config", None)) is not None:
@@ -141,8 +141,8 @@ class Trainer(transformers.Trainer):
                 )
             if not isinstance(self.data_collator, Collator):
                 read_references(self._family, batch["labels"])
-        (count,) = self._team.add_up([sum(count_labels(batch["labels"]) for batch in batches)])
-        self._mean_count = count / (max(len(batches), 1) * self._team.size)
+        (count,) = self._processes.all_reduce([sum(count_labels(batch["labels"]) for batch in batches)])
+        self._mean_count = count / (max(len(batches), 1) * self._processes.size)
         return batches, items
 
     def compute_loss(
@@ -155,7 +155,7 @@ class Trainer(transformers.Trainer):
         if self.compute_loss_func is not None:
             loss = self.compute_loss_func(outputs, labels, num_items_in_batch=num_items_in_batch)
             if model.training and num_items_in_batch is not None and self.args.average_tokens_across_devices:
-                loss = loss * self._team.size
+                loss = loss * self._processes.size
         else:
             count = count_labels(labels)
             with family.autocast():
@@ -172,13 +172,13 @@ class Trainer(transformers.Trainer):
 
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
         loss = super().training_step(model, inputs, num_items_in_batch)
-        if self._team.size > 1 and self.accelerator.sync_gradients:
+        if self._processes.size > 1 and self.accelerator.sync_gradients:
             # A family runs the model's parts itself, unseen by the wrapper that would average the gradients.
             weights = [weight for weight in self.model.parameters() if weight.requires_grad]
-            self._team.add_up_gradients(weights)
+            self._processes.all_reduce_gradients(weights)
             for weight in weights:
                 if weight.grad is not None:
-                    weight.grad /= self._team.size
+                    weight.grad /= self._processes.size
         return loss
 
     # Scoring
@@ -193,7 +193,9 @@ class Trainer(transformers.Trainer):
         return self.get_test_dataloader(eval_dataset)
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
-        return scoring_loader(test_dataset, self.data_collator, self.args, self._team, self._family.model)
+        return scoring_loader(
+            test_dataset, self.data_collator, self.args, self._processes, self._family.model
+        )
 
     def evaluate(
         self,
@@ -251,7 +253,7 @@ class Trainer(transformers.Trainer):
         metric_key_prefix: str = "eval",
     ) -> Any:
         # `prediction_loss_only` says here only that there is no `compute_metrics` to keep arrays for.
-        evaluation = Evaluation(self, self._family, self._team, keeps_arrays=not prediction_loss_only)
+        evaluation = Evaluation(self, self._family, self._processes, keeps_arrays=not prediction_loss_only)
         tokenizer = self._processor.tokenizer
         pad_id = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         return evaluation.run(dataloader, metric_key_prefix, pad_id)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from eartune.data.example import Example, Label
 from eartune.errors import DataError, ModelError
 from eartune.families.predictor import Predictor, Traits
+from eartune.options import DecodeOptions
 from eartune.prediction import Prediction
 from eartune.results.scores import Difference, Scores, Verdict
 from eartune.scoring.classes import score_classes
 from eartune.scoring.intervals import Tally, difference_interval
 from eartune.scoring.speech import Transcribed, score_speech, written_in
-from eartune.settings import DecodeOptions
 
 
 @dataclass(frozen=True, eq=False)

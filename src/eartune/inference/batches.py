@@ -7,9 +7,9 @@ import torch
 from eartune.errors import RunError
 from eartune.families.predictor import Input, Predictor
 from eartune.models.devices import attention_for_any_shape, is_out_of_memory
+from eartune.options import SAMPLING_RATE, DecodeOptions
 from eartune.prediction import Prediction
 from eartune.progress import note
-from eartune.settings import SAMPLING_RATE, DecodeOptions
 
 # On a CPU. A decoder's step costs much the same for one row as for dozens, since it reads the same weights.
 MOST_ROWS = 48

@@ -6,9 +6,9 @@ from eartune.errors import ModelError
 from eartune.families.predictor import Predictor
 from eartune.inference.model import Model
 from eartune.models.devices import keep_few_kernels
+from eartune.options import LoadOptions, PathLike
 from eartune.progress import warn
 from eartune.runtimes.registry import load_export
-from eartune.settings import LoadOptions, PathLike
 
 
 def load_predictor(model: PathLike | Model, options: LoadOptions) -> Predictor:

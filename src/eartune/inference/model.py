@@ -9,8 +9,8 @@ from eartune.families.predictor import Predictor
 from eartune.inference.predict import predict, require_usable
 from eartune.inference.recordings import is_several, recordings_of
 from eartune.inference.transcripts import transcripts_of
+from eartune.options import DecodeOptions
 from eartune.results.classify import Classification
-from eartune.settings import DecodeOptions
 
 
 class Model:

@@ -17,9 +17,9 @@ from eartune.inference.batches import Batcher, length_of
 from eartune.inference.recordings import stated_seconds
 from eartune.longform.cutting import Piece, cut, pieces_of
 from eartune.longform.joining import Part, join, place
+from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 from eartune.progress import Advance, task, warn
-from eartune.settings import DecodeOptions, Seconds
 
 POOL_SECONDS: Seconds = 240.0  # of audio sorted by length at once, rounded up to whole batches
 WORTH_RECUTTING: Seconds = 10.0

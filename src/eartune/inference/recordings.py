@@ -17,9 +17,9 @@ from eartune.audio.shapes import MAX_TRAILING_CHANNELS, to_clip
 from eartune.audio.sndfile import SndfileReader
 from eartune.data.tables.paths import AUDIO_SUFFIXES
 from eartune.errors import DataError
+from eartune.options import PathLike, Seconds
 from eartune.paths import expanded, is_folder
 from eartune.progress import warn
-from eartune.settings import PathLike, Seconds
 
 # Only for choosing among a folder's files. A file that is named is read by its content.
 MEDIA_SUFFIXES = frozenset((*AUDIO_SUFFIXES, ".flv", ".m4v", ".mpeg", ".mpg", ".ogv", ".wmv"))

@@ -10,9 +10,9 @@ from eartune.inference.predict import hear, require_usable
 from eartune.inference.recordings import Recording
 from eartune.longform.captions import cues_of
 from eartune.longform.joining import Part, join
+from eartune.options import DecodeOptions
 from eartune.progress import warn
 from eartune.results.transcribe import Segment, TimedWord, Transcript
-from eartune.settings import DecodeOptions
 
 
 def transcripts_of(

@@ -9,8 +9,8 @@ from eartune.data.read import all_of, read
 from eartune.errors import BadRowsError, OptionError
 from eartune.inference.load import load_model
 from eartune.inference.model import Model
+from eartune.options import DataKeywords, DataOptions, DecodeOptions, LoadOptions, PathLike, flag
 from eartune.results.classify import Classification
-from eartune.settings import DataKeywords, DataOptions, DecodeOptions, LoadOptions, PathLike, flag
 
 
 def classify(

@@ -2,9 +2,9 @@
 
 from eartune import sample
 from eartune.jobs.train import train
+from eartune.options import PathLike
 from eartune.progress import note
 from eartune.results.train import TrainResult
-from eartune.settings import PathLike
 
 
 def demo(

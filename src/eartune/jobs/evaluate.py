@@ -12,14 +12,14 @@ from eartune.errors import DataError, ModelError, OptionError
 from eartune.inference.assess import assess
 from eartune.inference.load import load_model
 from eartune.inference.model import Model
-from eartune.jobs.intake import admit
-from eartune.jobs.reporting import PAGE, PREDICTIONS, SUSPECTS, study_of, write_report
+from eartune.jobs.reporting import PAGE, PREDICTIONS, SUSPECTS, analyse, write_report
+from eartune.jobs.strict_audit import strict_audit
+from eartune.options import DataKeywords, DataOptions, DecodeOptions, LoadOptions, PathLike
 from eartune.paths import expanded
 from eartune.progress import warn
-from eartune.report.study import Report, Study, highest
+from eartune.report.analysis import Analysis, Report, highest
 from eartune.report.wording import count, distinct_names, listed
 from eartune.results.evaluate import Evaluation, Suspect
-from eartune.settings import DataKeywords, DataOptions, DecodeOptions, LoadOptions, PathLike
 
 SUSPECTS_RETURNED = 10
 
@@ -70,25 +70,25 @@ def evaluate(
 
     corpus = all_of(read(data, data_options, modality=modality, role="test"))
     decode_labels = getattr(this._predictor, "decode_labels", None)
-    audit = admit(corpus, faults=faults, decode_labels=decode_labels, skip_bad=skip_bad)
+    audit = strict_audit(corpus, faults=faults, decode_labels=decode_labels, skip_bad=skip_bad)
     for each in models:
         _check_labels(each, audit.examples)
     if folder:
         _claim(folder, audit.examples)
 
     assessments = [assess(each._predictor, audit.examples, decoding) for each in models]
-    study = study_of(corpus.name, assessments[0], assessments[1] if other else None)
+    analysis = analyse(corpus.name, assessments[0], assessments[1] if other else None)
     if folder:
         settings = {
             name: value for name, value in asdict(decoding).items() if value != getattr(DecodeOptions, name)
         }
         names = distinct_names([each._name for each in models])
-        write_report(folder, Report(names[0], names[1] if other else None, [study], settings))
+        write_report(folder, Report(names[0], names[1] if other else None, [analysis], settings))
     return Evaluation(
-        scores=study.this.scores,
-        against=study.other.scores if study.other else None,
-        difference=study.difference,
-        suspects=tuple(_suspect(study, row) for row in highest(study.suspicions, SUSPECTS_RETURNED)),
+        scores=analysis.this.scores,
+        against=analysis.other.scores if analysis.other else None,
+        difference=analysis.difference,
+        suspects=tuple(_suspect(analysis, row) for row in highest(analysis.suspicions, SUSPECTS_RETURNED)),
         skipped=audit.skipped,
         report=str(folder / PAGE) if folder else None,
     )
@@ -132,8 +132,8 @@ def _claim(folder: Path, examples: Sequence[Example]) -> None:
         raise OptionError(f"--out is {folder}, which is no folder to write in: {error.strerror}.") from error
 
 
-def _suspect(study: Study, row: int) -> Suspect:
-    example = study.this.examples[row]
-    label = None if study.is_speech else example.label
-    hypothesis, suspicion = study.this.hypotheses[row], float(study.suspicions[row])
+def _suspect(analysis: Analysis, row: int) -> Suspect:
+    example = analysis.this.examples[row]
+    label = None if analysis.is_speech else example.label
+    hypothesis, suspicion = analysis.this.hypotheses[row], float(analysis.suspicions[row])
     return Suspect(example.file, example.line, example.text, hypothesis, suspicion, label)

@@ -2,7 +2,7 @@
 
 from eartune.inference.load import load_model
 from eartune.inference.model import Model
-from eartune.settings import LoadOptions, PathLike
+from eartune.options import LoadOptions, PathLike
 
 
 def load(

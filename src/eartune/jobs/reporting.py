@@ -5,28 +5,30 @@ from pathlib import Path
 from typing import Any
 
 from eartune.inference.assess import Assessment, compare, on_terms_of
+from eartune.options import Seconds
+from eartune.report.analysis import Analysis, Report, Training
 from eartune.report.card import model_card
 from eartune.report.page import write_page
-from eartune.report.study import Report, Study, Training
 from eartune.report.tables import write_predictions, write_suspects
 from eartune.report.wording import distinct_names, short_name
-from eartune.settings import Seconds
 
 PAGE, PREDICTIONS, SUSPECTS = "report.html", "predictions.jsonl", "suspects.csv"
 
 
-def study_of(name: str, this: Assessment, other: Assessment | None, chose_checkpoint: bool = False) -> Study:
+def analyse(
+    name: str, this: Assessment, other: Assessment | None, chose_checkpoint: bool = False
+) -> Analysis:
     if other is None:
-        return Study(short_name(name), this, chose_checkpoint=chose_checkpoint)
+        return Analysis(short_name(name), this, chose_checkpoint=chose_checkpoint)
     other = on_terms_of(this, other)
-    return Study(short_name(name), this, other, compare(this, other), chose_checkpoint)
+    return Analysis(short_name(name), this, other, compare(this, other), chose_checkpoint)
 
 
 def write_report(folder: Path, report: Report) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    if report.studies:
-        write_predictions(folder / PREDICTIONS, report.studies[0])
-        write_suspects(folder / SUSPECTS, report.studies[0])
+    if report.analyses:
+        write_predictions(folder / PREDICTIONS, report.analyses[0])
+        write_suspects(folder / SUSPECTS, report.analyses[0])
     write_page(folder / PAGE, report)
 
 
@@ -44,13 +46,13 @@ def write_run_report(
     card_folder: Path,
 ) -> None:
     """`after` is on the rows that chose the checkpoint; each test is (name, before, after)."""
-    studies = [study_of("validation", after, before, chose_checkpoint=True)] if after else []
+    analyses = [analyse("validation", after, before, chose_checkpoint=True)] if after else []
     for name, (_, test_before, test_after) in zip(
         distinct_names([test[0] for test in tests]), tests, strict=True
     ):
-        studies.append(study_of(name, test_after, test_before))
+        analyses.append(analyse(name, test_after, test_before))
     training = Training(rows, seconds, run_folder / "metrics.jsonl", findings)
-    report = Report(run_folder.resolve().name, short_name(base_model), studies, settings, training)
+    report = Report(run_folder.resolve().name, short_name(base_model), analyses, settings, training)
     card_folder.mkdir(parents=True, exist_ok=True)
     card = model_card(report, training, base_model)
     (card_folder / "README.md").write_text(card, encoding="utf-8", errors="replace")

@@ -4,9 +4,9 @@ from typing import Any, Unpack
 
 from eartune.data.read import read_scored
 from eartune.errors import DataError
+from eartune.options import DataKeywords, DataOptions
 from eartune.results.scores import SpeechScores
 from eartune.scoring.speech import Transcribed, score_speech, written_in
-from eartune.settings import DataKeywords, DataOptions
 
 
 def score(data: Any, *, language: str | None = None, **reading: Unpack[DataKeywords]) -> SpeechScores:

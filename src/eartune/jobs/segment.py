@@ -30,10 +30,10 @@ from eartune.longform.utterances import (
 )
 from eartune.longform.utterances.from_cues import SOUNDS, rows_from_cues
 from eartune.longform.utterances.from_text import rows_from_text
+from eartune.options import DecodeOptions, LoadOptions, PathLike, Seconds, require_number
 from eartune.paths import claim, expanded
 from eartune.progress import note, warn
 from eartune.results.segment import Segmentation
-from eartune.settings import DecodeOptions, LoadOptions, PathLike, Seconds, require_number
 
 DEFAULT_ALIGNER = "facebook/wav2vec2-base-960h"
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
@@ -94,7 +94,7 @@ def segment(
         predictor, speller = _aligner(model or DEFAULT_ALIGNER, loading)
         tokens = tokens_of(text, speller, language)
         rows = rows_from_text(
-            text, tokens, _listen(predictor, speller, recording, language), seconds, max_seconds
+            text, tokens, _frames(predictor, speller, recording, language), seconds, max_seconds
         )
     else:
         rows = rows_from_cues(cues, seconds, max_seconds)
@@ -129,7 +129,7 @@ def _aligner(model: PathLike | Model, loading: LoadOptions) -> tuple[Predictor, 
     return predictor, predictor
 
 
-def _listen(predictor: Predictor, speller: Speller, recording: Example, language: str | None) -> Frames:
+def _frames(predictor: Predictor, speller: Speller, recording: Example, language: str | None) -> Frames:
     return frames_of(hear_parts(predictor, recording, DecodeOptions(language=language, logits=True)), speller)
 
 
@@ -137,7 +137,7 @@ def _scored(
     rows: list[Utterance], predictor: Predictor, speller: Speller, recording: Example, language: str | None
 ) -> list[Utterance]:
     tokens = iter(tokens_of("\n".join(row.text for row in rows), speller, language))
-    frames = _listen(predictor, speller, recording, language)
+    frames = _frames(predictor, speller, recording, language)
     scored, end, token = [], -1, next(tokens, None)
     for row in rows:
         own, end = [], end + len(row.text) + 1

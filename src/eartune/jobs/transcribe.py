@@ -13,10 +13,10 @@ from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
 from eartune.inference.recordings import Recording, is_several, recordings_of
 from eartune.inference.transcripts import transcripts_of
+from eartune.options import DecodeOptions, LoadOptions, PathLike, require_choice
 from eartune.paths import claim, expanded, is_folder
 from eartune.progress import note
 from eartune.results.transcribe import Transcript
-from eartune.settings import DecodeOptions, LoadOptions, PathLike, require_choice
 
 FORMATS = {
     "txt": lambda transcript: transcript.text + "\n",

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from eartune.longform.grouping import closure, group
 from eartune.longform.joining import Part
+from eartune.options import Seconds
 from eartune.results.transcribe import Segment
-from eartune.settings import Seconds
 
 LINE_WIDTH = 42  # columns, as broadcasters' style guides have it; a Chinese character takes two
 LONGEST_CUE: Seconds = 7.0

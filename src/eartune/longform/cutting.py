@@ -13,7 +13,7 @@ import numpy as np
 from eartune.audio.clip import Samples
 from eartune.longform.silero import WINDOW
 from eartune.longform.voice import SPEECH, WINDOW_SECONDS, Activity, detect, holds_speech, runs_of, windows_in
-from eartune.settings import SAMPLING_RATE, Seconds
+from eartune.options import SAMPLING_RATE, Seconds
 
 _LONG_PAUSE = windows_in(3.0)  # always ends a piece, and is left out: decoders invent words for silence
 _MARGIN = windows_in(0.5)  # of a long pause, kept beside the speech

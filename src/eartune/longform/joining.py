@@ -9,8 +9,8 @@ import numpy as np
 
 from eartune.longform.cutting import Piece
 from eartune.longform.voice import SPEECH, WINDOW_SECONDS, activity_of, runs_of
+from eartune.options import Seconds
 from eartune.prediction import Prediction, Word
-from eartune.settings import Seconds
 
 _PAUSE: Seconds = 0.15  # longer than any stop inside a word
 _SILENT_DB = 35.0  # below the vowels

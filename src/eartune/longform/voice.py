@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from eartune.audio.clip import Samples
 from eartune.longform.silero import CONTEXT, WINDOW, Silero
-from eartune.settings import SAMPLING_RATE, Seconds
+from eartune.options import SAMPLING_RATE, Seconds
 
 WINDOW_SECONDS = WINDOW / SAMPLING_RATE
 SPEECH = 0.35  # the probability from which a window is speech; low, because losing a word is the worse error

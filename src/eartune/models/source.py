@@ -14,9 +14,9 @@ import torch
 import transformers
 
 from eartune.errors import EartuneError, ModelError
+from eartune.options import LoadOptions, PathLike
 from eartune.paths import expanded
 from eartune.progress import note
-from eartune.settings import LoadOptions, PathLike
 
 TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "spiece.model", "sentencepiece.bpe.model")
 FEATURE_FILES = ("preprocessor_config.json", "processor_config.json")

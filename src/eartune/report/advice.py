@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from eartune.report.analysis import Analysis, Report
 from eartune.report.breakdown import breakdowns
 from eartune.report.curves import History
-from eartune.report.study import Report, Study
 from eartune.report.wording import clipped, count, listed, without_folders
 from eartune.results.scores import METRIC_NAMES, ClassScores, SpeechScores
 from eartune.scoring.suspicion import TOO_WEAK, has_digit
@@ -19,13 +19,13 @@ ROWS_TO_JUDGE = 10  # a speaker or class with fewer is not singled out
 
 def headline(report: Report) -> str:
     by_verdict: dict[str, list[str]] = {}
-    for study in report.studies:
-        if study.difference:
-            by_verdict.setdefault(study.difference.verdict, []).append(clipped(study.name, 60))
+    for analysis in report.analyses:
+        if analysis.difference:
+            by_verdict.setdefault(analysis.difference.verdict, []).append(clipped(analysis.name, 60))
     if not by_verdict:
-        if not report.studies:
+        if not report.analyses:
             return "Trained, and not scored"
-        first = report.studies[0]
+        first = report.analyses[0]
         return _capitalised(f"{first.this.scores.headline()} on {clipped(first.name, 60)}")
     if len(by_verdict) > 1:
         parts = (f"{verdict} on {listed(names)}" for verdict, names in by_verdict.items())
@@ -41,9 +41,9 @@ def next_steps(report: Report, history: History) -> list[str]:
     """Sentences, the most pressing first. Commands and options stand in backticks."""
     findings = report.training.findings if report.training else ()
     steps = [clipped(without_folders(finding), 600) for finding in findings[:FINDINGS_SHOWN]]
-    if not report.studies:
+    if not report.analyses:
         return [*steps, "Score it on rows that it was not trained on, with `eartune evaluate`."]
-    first = report.studies[0]
+    first = report.analyses[0]
     steps += _on_differences(report)
     scores = first.this.scores
     steps += _on_speech(first, scores) if isinstance(scores, SpeechScores) else _on_classes(report, scores)
@@ -59,15 +59,17 @@ def next_steps(report: Report, history: History) -> list[str]:
         )
     if len(history.errors) > 2 and history.best == history.errors[-1] and history.best[1] > 0:
         steps.append("The last validation was the best, so more `--epochs` may gain more.")
-    if all(study.chose_checkpoint for study in report.studies):
+    if all(analysis.chose_checkpoint for analysis in report.analyses):
         steps.append("Add `--test DATA` for a figure from rows that had no say in choosing the checkpoint.")
     return steps
 
 
 def _on_differences(report: Report) -> Iterator[str]:
-    verdicts = [(study, study.difference.verdict) for study in report.studies if study.difference]
+    verdicts = [
+        (analysis, analysis.difference.verdict) for analysis in report.analyses if analysis.difference
+    ]
     gained = any(verdict == "better" for _, verdict in verdicts)
-    if report.training and (worse := [study.name for study, verdict in verdicts if verdict == "worse"]):
+    if report.training and (worse := [analysis.name for analysis, verdict in verdicts if verdict == "worse"]):
         yield (
             f"It lost ground on {listed(worse)}. Mix such rows into the training data, or change the "
             "model less: a lower `--lr`, fewer `--epochs` or `--lora`."
@@ -76,20 +78,20 @@ def _on_differences(report: Report) -> Iterator[str]:
             "`eartune check`, and try a lower `--lr`."
         )
     unclear = [
-        study
-        for study in report.studies
-        if study.difference
-        and study.difference.verdict not in ("better", "worse")
-        and study.difference.improved + study.difference.worsened
+        analysis
+        for analysis in report.analyses
+        if analysis.difference
+        and analysis.difference.verdict not in ("better", "worse")
+        and analysis.difference.improved + analysis.difference.worsened
     ]
     if unclear:
         more = "speakers" if unclear[0].this.tally.resampled == "speakers" else "rows"
-        names = listed([study.name for study in unclear])
+        names = listed([analysis.name for analysis in unclear])
         yield f"The difference on {names} could be chance. Score on more {more} before you choose a model."
 
 
-def _on_speech(study: Study, scores: SpeechScores) -> Iterator[str]:
-    errors, name = study.this.tally.errors, METRIC_NAMES[scores.metric]
+def _on_speech(analysis: Analysis, scores: SpeechScores) -> Iterator[str]:
+    errors, name = analysis.this.tally.errors, METRIC_NAMES[scores.metric]
     if scores.resampled == "speakers" and scores.interval[1] - scores.interval[0] > max(scores.error, 0.1):
         yield (
             f"The interval is wide, because it is for new speakers and rests on these {scores.speakers}. "
@@ -101,7 +103,7 @@ def _on_speech(study: Study, scores: SpeechScores) -> Iterator[str]:
             "there, and check `--language`."
         )
     in_digits = sum(
-        has_digit(study.this.examples[row].text) != has_digit(study.this.predictions[row].text)
+        has_digit(analysis.this.examples[row].text) != has_digit(analysis.this.predictions[row].text)
         and int(errors[row])
         for row in np.flatnonzero(errors).tolist()
     )
@@ -110,7 +112,7 @@ def _on_speech(study: Study, scores: SpeechScores) -> Iterator[str]:
             f"{in_digits / errors.sum():.0%} of the errors are in rows where only one side writes numbers as "
             "digits. Those count as errors, so settle on one way to write them."
         )
-    for breakdown in breakdowns(study):
+    for breakdown in breakdowns(analysis):
         judged = [group for group in breakdown.groups if group.rows >= ROWS_TO_JUDGE]
         worst = max(judged, key=lambda group: group.rate, default=None)
         if worst and worst.rate > 1.5 * scores.error and worst.errors > LARGE_SHARE * errors.sum():

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from eartune.report.study import Study
+from eartune.report.analysis import Analysis
 from eartune.scoring.align import align
 from eartune.scoring.intervals import rate
 
@@ -47,39 +47,41 @@ class Confusion:
     total: int  # of classes, shown or not
 
 
-def breakdowns(study: Study) -> list[Breakdown]:
-    examples, predictions = study.this.examples, study.this.predictions
+def breakdowns(analysis: Analysis) -> list[Breakdown]:
+    examples, predictions = analysis.this.examples, analysis.this.predictions
     speakers = [example.speaker for example in examples]
     languages = [
-        example.language or prediction.language or (study.this.languages[row] if study.is_speech else None)
+        example.language
+        or prediction.language
+        or (analysis.this.languages[row] if analysis.is_speech else None)
         for row, (example, prediction) in enumerate(zip(examples, predictions, strict=True))
     ]
     found = []
     for title, names in (("speaker", speakers), ("language", languages)):
         if any(names):
-            groups = _groups(study, [name or "not given" for name in names])
+            groups = _groups(analysis, [name or "not given" for name in names])
             # A speaker with one bad row would otherwise push out those who cost the most.
-            overall = study.this.tally.rate
+            overall = analysis.this.tally.rate
             groups.sort(
                 key=lambda group: -group.errors * (1 - overall / group.rate) if group.rate else np.inf
             )
             shown = sorted(groups[:GROUPS_SHOWN], key=lambda group: -group.rate)
             found.append(Breakdown(title, shown, len(groups)))
-    if study.is_speech:
+    if analysis.is_speech:
         lengths = [DURATION_NAMES[bisect_right(DURATION_EDGES, example.seconds or 0)] for example in examples]
-        groups = sorted(_groups(study, lengths), key=lambda group: DURATION_NAMES.index(group.name))
+        groups = sorted(_groups(analysis, lengths), key=lambda group: DURATION_NAMES.index(group.name))
         found.append(Breakdown("duration", groups, len(groups)))
     return found
 
 
-def commonest_edits(study: Study) -> dict[str, list[tuple[tuple[str, str], int]]]:
+def commonest_edits(analysis: Analysis) -> dict[str, list[tuple[tuple[str, str], int]]]:
     """For "replace", "delete" and "insert": ((written, heard), how often)."""
     counts: dict[str, Counter[tuple[str, str]]] = {
         kind: Counter() for kind in ("replace", "delete", "insert")
     }
-    for row in np.flatnonzero(study.this.tally.errors).tolist():
-        reference = study.tokens(row, study.this.examples[row].text)
-        for kind, written, heard in align(reference, study.tokens(row, study.this.hypotheses[row])):
+    for row in np.flatnonzero(analysis.this.tally.errors).tolist():
+        reference = analysis.tokens(row, analysis.this.examples[row].text)
+        for kind, written, heard in align(reference, analysis.tokens(row, analysis.this.hypotheses[row])):
             if kind != "equal":
                 counts[kind].update(
                     zip(written or [""] * len(heard), heard or [""] * len(written), strict=True)
@@ -87,11 +89,11 @@ def commonest_edits(study: Study) -> dict[str, list[tuple[tuple[str, str], int]]
     return {kind: counter.most_common(EDITS_SHOWN) for kind, counter in counts.items()}
 
 
-def confusion(study: Study) -> Confusion:
+def confusion(analysis: Analysis) -> Confusion:
     """The matrix, of the classes most often confused where there are too many to read."""
     pairs = Counter(
         (str(example.label), str(guess))
-        for example, guess in zip(study.this.examples, study.this.hypotheses, strict=True)
+        for example, guess in zip(analysis.this.examples, analysis.this.hypotheses, strict=True)
     )
     rows: Counter[str] = Counter()
     mistakes: Counter[str] = Counter()
@@ -100,20 +102,23 @@ def confusion(study: Study) -> Confusion:
         mistakes.update({truth: number, guess: number} if truth != guess else {truth: 0})
     kept = {label for label, _ in mistakes.most_common(CLASSES_IN_MATRIX)}
     labels = [
-        label for label in dict.fromkeys([*map(str, study.this.labels), *sorted(rows)]) if label in kept
+        label for label in dict.fromkeys([*map(str, analysis.this.labels), *sorted(rows)]) if label in kept
     ]
     counts = [[pairs[truth, guess] for guess in labels] for truth in labels]
     elsewhere = [rows[truth] - sum(line) for truth, line in zip(labels, counts, strict=True)]
     return Confusion(labels, counts, elsewhere, len(mistakes))
 
 
-def _groups(study: Study, names: Sequence[str]) -> list[Group]:
+def _groups(analysis: Analysis, names: Sequence[str]) -> list[Group]:
     members = defaultdict(list)
     for row, name in enumerate(names):
         members[name].append(row)
     groups = []
     for name, rows in members.items():
-        errors, length = int(study.this.tally.errors[rows].sum()), int(study.this.tally.lengths[rows].sum())
-        other = rate(int(study.other.tally.errors[rows].sum()), length) if study.other else None
+        errors, length = (
+            int(analysis.this.tally.errors[rows].sum()),
+            int(analysis.this.tally.lengths[rows].sum()),
+        )
+        other = rate(int(analysis.other.tally.errors[rows].sum()), length) if analysis.other else None
         groups.append(Group(name, len(rows), errors, rate(errors, length), other))
     return groups

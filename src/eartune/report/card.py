@@ -5,7 +5,7 @@ import re
 import yaml
 
 from eartune import __version__
-from eartune.report.study import Report, Study, Training
+from eartune.report.analysis import Analysis, Report, Training
 from eartune.report.wording import clipped, count, duration, is_hub_name, setting_values, without_folders
 from eartune.results.scores import METRIC_NAMES, Scores, SpeechScores
 
@@ -38,27 +38,27 @@ def model_card(report: Report, training: Training, base_model: str) -> str:
 
 
 def _scores(report: Report) -> list[str]:
-    if not report.studies:
+    if not report.analyses:
         return ["This model has not been scored."]
     columns = ["data", "rows", "before", "after", "verdict"]
     remarks = ["Brackets hold 95% intervals."]
-    if isinstance(scores := report.studies[0].this.scores, SpeechScores):
+    if isinstance(scores := report.analyses[0].this.scores, SpeechScores):
         remarks.append(
             f"Case and punctuation are ignored (normaliser {scores.normalizer.name}, "
             f"version {scores.normalizer.version})."
         )
-    if any(study.chose_checkpoint for study in report.studies):
+    if any(analysis.chose_checkpoint for analysis in report.analyses):
         remarks.append("The validation rows chose the checkpoint, so their score is a little flattering.")
-    return [_table(columns, [_line(study) for study in report.studies]), " ".join(remarks)]
+    return [_table(columns, [_line(analysis) for analysis in report.analyses]), " ".join(remarks)]
 
 
-def _line(study: Study) -> list[str]:
+def _line(analysis: Analysis) -> list[str]:
     return [
-        _text(study.name),
-        f"{study.this.scores.rows:,}",
-        _figures(study.other.scores) if study.other else "not scored",
-        _figures(study.this.scores),
-        study.difference.sentence() if study.difference else "",
+        _text(analysis.name),
+        f"{analysis.this.scores.rows:,}",
+        _figures(analysis.other.scores) if analysis.other else "not scored",
+        _figures(analysis.this.scores),
+        analysis.difference.sentence() if analysis.difference else "",
     ]
 
 

@@ -13,10 +13,10 @@ from markupsafe import Markup
 from eartune import __version__
 from eartune.report import curves, wording
 from eartune.report.advice import headline, next_steps
+from eartune.report.analysis import Report
 from eartune.report.breakdown import breakdowns, commonest_edits, confusion
-from eartune.report.rows import choose_rows
+from eartune.report.shown_rows import choose_rows
 from eartune.report.sound import embed
-from eartune.report.study import Report
 from eartune.results.scores import METRIC_NAMES, ClassScores
 
 CLASSES_SHOWN = 100
@@ -44,9 +44,9 @@ def direction(text: object) -> str:
 
 def _contents(report: Report) -> dict[str, Any]:
     history = curves.read_history(report.training.metrics) if report.training else curves.History([], [])
-    first = report.studies[0] if report.studies else None
+    first = report.analyses[0] if report.analyses else None
     before = first.other.scores.error if first and first.other and first.chose_checkpoint else None
-    rows = choose_rows(report.studies)
+    rows = choose_rows(report.analyses)
     contents: dict[str, Any] = {
         "report": report,
         "first": first,

@@ -11,7 +11,7 @@ import soundfile
 from eartune.audio.clip import Clip
 from eartune.audio.decode import stream
 from eartune.errors import DataError
-from eartune.settings import SAMPLING_RATE
+from eartune.options import SAMPLING_RATE
 
 BUDGET_BYTES = 4_000_000  # as written into the page: about 12 minutes
 CLIP_SECONDS = 30

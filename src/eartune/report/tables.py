@@ -6,30 +6,30 @@ from pathlib import Path
 from typing import Any
 
 from eartune.audio.clip import FileClip
-from eartune.report.study import Study
+from eartune.report.analysis import Analysis
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def row_record(study: Study, row: int) -> dict[str, Any]:
+def row_record(analysis: Analysis, row: int) -> dict[str, Any]:
     """One row with its prediction, keyed as a manifest is, so that `score` can read it back."""
-    example, prediction = study.this.examples[row], study.this.predictions[row]
+    example, prediction = analysis.this.examples[row], analysis.this.predictions[row]
     record: dict[str, Any] = {"file": example.file, "line": example.line}
     if isinstance(example.audio, FileClip):
         record |= {"audio": example.audio.path, "start": example.audio.start, "end": example.audio.end}
     record |= {
         "text": example.text,
         "pair": example.pair,
-        "label": None if study.is_speech else example.label,
-        "hypothesis": study.this.hypotheses[row],
-        "against": study.other.hypotheses[row] if study.other else None,
+        "label": None if analysis.is_speech else example.label,
+        "hypothesis": analysis.this.hypotheses[row],
+        "against": analysis.other.hypotheses[row] if analysis.other else None,
         "speaker": example.speaker,
     }
-    if study.is_speech:
+    if analysis.is_speech:
         record |= {
-            "language": study.this.languages[row],
+            "language": analysis.this.languages[row],
             "seconds": example.seconds,
-            "errors": int(study.this.tally.errors[row]),
+            "errors": int(analysis.this.tally.errors[row]),
             "stopped": prediction.stopped,
         }
     else:
@@ -37,14 +37,14 @@ def row_record(study: Study, row: int) -> dict[str, Any]:
     return {name: value for name, value in record.items() if value is not None}
 
 
-def write_predictions(path: Path, study: Study) -> None:
+def write_predictions(path: Path, analysis: Analysis) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-        for row in range(len(study.this.examples)):
-            file.write(json.dumps(row_record(study, row), ensure_ascii=False) + "\n")
+        for row in range(len(analysis.this.examples)):
+            file.write(json.dumps(row_record(analysis, row), ensure_ascii=False) + "\n")
 
 
-def write_suspects(path: Path, study: Study) -> None:
-    if study.is_speech:
+def write_suspects(path: Path, analysis: Analysis) -> None:
+    if analysis.is_speech:
         columns = ["text", "hypothesis", "audio", "start", "end", "speaker"]
     else:
         columns = ["text", "pair", "label", "hypothesis"]
@@ -52,10 +52,10 @@ def write_suspects(path: Path, study: Study) -> None:
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["suspicion", "file", "line", *columns])
-        for row in study.suspects():
-            record = row_record(study, row)
+        for row in analysis.suspects():
+            record = row_record(analysis, row)
             cells = [_as_text(record.get(name, "")) for name in ("file", "line", *columns)]
-            writer.writerow([f"{study.suspicions[row]:.3f}", *cells])
+            writer.writerow([f"{analysis.suspicions[row]:.3f}", *cells])
 
 
 def _as_text(cell: object) -> object:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 # From the root, a home folder or a drive, as far as the last separator. A URL's slashes follow a colon.
 _FOLDERS = re.compile(r"(?<![\w:/.\\~-])(?:~?/|[A-Za-z]:[\\/])(?:[^\s/\\]+(?: [^\s/\\,;:]+)?[\\/])+")

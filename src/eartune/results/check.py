@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 
 class Finding(Protocol):

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 
 @dataclass(frozen=True)

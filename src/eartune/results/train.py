@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from eartune.options import Seconds
 from eartune.results.scores import Difference, Scores
-from eartune.settings import Seconds
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 # SubRip has no escapes. An invisible word joiner keeps a player from reading these as tags or as a time line.
 _SUBRIP_MARKUP = re.compile(r"<(?=[/\w])|\{(?=\\)|--(?=>)")

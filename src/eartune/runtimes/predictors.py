@@ -13,9 +13,9 @@ from eartune.data.example import Example, Problem
 from eartune.errors import OptionError
 from eartune.families.exportable import restore
 from eartune.families.predictor import Input
+from eartune.options import SAMPLING_RATE, DecodeOptions, LoadOptions
 from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
-from eartune.settings import SAMPLING_RATE, DecodeOptions, LoadOptions
 
 
 def require_own_precision(options: LoadOptions) -> None:

@@ -6,9 +6,9 @@ from types import ModuleType
 
 from eartune.errors import EartuneError, ModelError
 from eartune.families.predictor import Predictor
+from eartune.options import LoadOptions, PathLike
 from eartune.paths import expanded
 from eartune.runtimes.manifest import read_manifest
-from eartune.settings import LoadOptions, PathLike
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from eartune.errors import OptionError
 from eartune.progress import warn
-from eartune.training.files import PARTIAL, staged_folder
+from eartune.training.atomic import PARTIAL, staged_folder
 
 FORMAT_VERSION = 1
 KEPT = 2

@@ -15,10 +15,10 @@ from eartune.errors import RunError
 from eartune.families.base import Family
 from eartune.models.devices import is_out_of_memory
 from eartune.progress import note, task
-from eartune.training.files import write_atomically
-from eartune.training.loading import load_item, loading_pool
+from eartune.training.atomic import write_atomically
 from eartune.training.memory import CPU_BATCH
-from eartune.training.team import Team
+from eartune.training.prefetch import load_item, loading_pool
+from eartune.training.processes import Processes
 
 DEFAULT_GB = 10.0
 
@@ -31,7 +31,7 @@ class FrozenCache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        # By the identity of the unit, which the feed keeps alive.
+        # By the identity of the unit, which the sampler keeps alive.
         self._places: dict[int, tuple[Path, str]] = {}
 
     def __contains__(self, unit: Unit) -> bool:
@@ -44,19 +44,21 @@ class FrozenCache:
             files = {path: stack.enter_context(safe_open(path, "pt")) for path in dict(places)}
             return [files[path].get_tensor(key).to(device, copy=True) for path, key in places]
 
-    def fill(self, family: Family, units: Sequence[Unit], gigabytes: float, team: Team) -> None:
+    def fill(self, family: Family, units: Sequence[Unit], gigabytes: float, processes: Processes) -> None:
         if not units or not gigabytes:
             return
         size = CPU_BATCH[family.traits.modality] * (1 if family.device.type == "cpu" else 8)
         # A run may resume on another device or at another precision, whose output this is not.
         kind = f"{family.device.type}-{family.autocast_dtype or torch.float32}"
-        team.by_first(lambda: self._remove_all_but(kind))
+        processes.on_main(lambda: self._remove_all_but(kind))
         batches = [
             (self.folder / f"{kind}-{number}.safetensors", batch)
             for number, batch in enumerate(micro_batches(units, size))
         ]
         used = sum(
-            team.together(lambda: self._write(family, team.share(batches), gigabytes * 1e9 / team.size))
+            processes.on_all(
+                lambda: self._write(family, processes.shard(batches), gigabytes * 1e9 / processes.size)
+            )
         )
         for path, batch in batches:
             if _holds(path, len(batch)):

@@ -39,7 +39,7 @@ def diagnose_worsening(errors: Sequence[float], lr: float) -> str | None:
     )
 
 
-def diagnose_deafness(error: float, shuffled_error: float, lr: float) -> str | None:
+def diagnose_ignored_audio(error: float, shuffled_error: float, lr: float) -> str | None:
     if error < 0.5 or error < 0.9 * shuffled_error:
         return None
     return (

@@ -14,22 +14,22 @@ from torch import Tensor
 from eartune.errors import DataError, RunError, RunInterrupted
 from eartune.families.base import Family, Item, Recipe
 from eartune.models.devices import attention_for_any_shape
+from eartune.options import TrainSettings
 from eartune.progress import Advance, note, task, warn
-from eartune.settings import TrainSettings
 from eartune.training import health
 from eartune.training.allocator import keeping_freed_memory
+from eartune.training.atomic import staged_folder
 from eartune.training.checkpoints import KEPT, Checkpoints, State
-from eartune.training.feed import Feed
-from eartune.training.files import staged_folder
-from eartune.training.folder import RunFolder
 from eartune.training.frozen import FrozenCache
-from eartune.training.loading import Pending, load_ahead
 from eartune.training.memory import hardware, plan_memory
 from eartune.training.metrics import MetricsLog
 from eartune.training.optimizer import Optimizer, rate_at
+from eartune.training.prefetch import Prefetched, prefetch
+from eartune.training.processes import Processes
+from eartune.training.run_folder import RunFolder
+from eartune.training.sampler import Sampler
 from eartune.training.signals import Abandoned, StopRequest
-from eartune.training.step import Outcome, Step
-from eartune.training.team import Team
+from eartune.training.step import Step, StepResult
 from eartune.training.trainable import Trainable
 
 SAVE_EVERY_SECONDS = 300.0
@@ -45,7 +45,7 @@ class Validation:
 
 
 @dataclass(frozen=True)
-class Course:
+class LoopConfig:
     """What a run is to do. Of the last three, none changes its weights."""
 
     settings: TrainSettings  # resolved
@@ -60,19 +60,19 @@ class Loop:
     def __init__(
         self,
         trainable: Trainable,
-        feed: Feed,
-        course: Course,
+        sampler: Sampler,
+        config: LoopConfig,
         folder: RunFolder,
-        team: Team,
+        processes: Processes,
         validate: Callable[[int], Validation] | None,
     ) -> None:
         self.family: Family = trainable.family
-        self.trainable, self.feed, self.course = trainable, feed, course
-        self.folder, self.team, self.validate = folder, team, validate
-        self.optimizer = Optimizer(trainable.parameters, course.recipe)
+        self.trainable, self.sampler, self.config = trainable, sampler, config
+        self.folder, self.processes, self.validate = folder, processes, validate
+        self.optimizer = Optimizer(trainable.parameters, config.recipe)
         self.checkpoints = Checkpoints(folder.checkpoints)
         self.cache = FrozenCache(folder.cache / "frozen")
-        self.stop = StopRequest(alone=team.size == 1)
+        self.stop = StopRequest(alone=processes.size == 1)
         self.state = State()
         self.best: dict[str, Tensor] = {}  # empty while the current weights are the best
         self.log: MetricsLog | None = None
@@ -95,7 +95,7 @@ class Loop:
                         f"{error}\nThe run is saved at step {self.state.step}. Mend that, and the same command resumes."
                     ) from error
                 self._save()
-                if signal := max(self.team.gather(self.stop.signal)):  # it came during the last save
+                if signal := max(self.processes.gather(self.stop.signal)):  # it came during the last save
                     self._stop_for(signal)
         finally:
             self.family.set_training(False)
@@ -103,16 +103,16 @@ class Loop:
                 self.log.close()
         if self.best:
             self.trainable.restore(self.best)
-        self.team.by_first(lambda: shutil.rmtree(self.cache.folder, ignore_errors=True))
+        self.processes.on_main(lambda: shutil.rmtree(self.cache.folder, ignore_errors=True))
         return self.state
 
     def _begin(self, step: int) -> None:
         if step:
-            self.team.together(lambda: self._restore(step))
+            self.processes.on_all(lambda: self._restore(step))
         else:
-            self.team.by_first(self._try_saving)
-        self.team.together(self._plan_memory)
-        self.team.by_first(self._open_log)
+            self.processes.on_main(self._try_saving)
+        self.processes.on_all(self._plan_memory)
+        self.processes.on_main(self._open_log)
         self._saved = (step, len(self.state.validations))
         self._save_due = time.monotonic() + SAVE_EVERY_SECONDS
 
@@ -139,9 +139,9 @@ class Loop:
     def _plan_memory(self) -> None:
         state = self.state
         longest = max(
-            unit.extent for update in self.feed.plan(self.feed.examples[:2000], 0) for unit in update
+            unit.extent for update in self.sampler.plan(self.sampler.examples[:2000], 0) for unit in update
         )
-        longest = max(longest, *map(self.family.length, self.feed.examples))
+        longest = max(longest, *map(self.family.length, self.sampler.examples))
         sharers = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
         moments_held = 2 / 3 if state.step else 0  # a resumed run has loaded Adam's already
         fit = plan_memory(self.family, round(self.trainable.count * (1 - moments_held)), longest, sharers)
@@ -156,12 +156,12 @@ class Loop:
 
     def _open_log(self) -> None:
         self.log = MetricsLog(
-            self.folder.metrics, self.state.metrics_bytes, self.state.step, self.course.tensorboard
+            self.folder.metrics, self.state.metrics_bytes, self.state.step, self.config.tensorboard
         )
 
     def _train(self) -> None:
-        course, state, team = self.course, self.state, self.team
-        step = Step(self.family, self.optimizer, self.cache, team, state, course.settings.seed)
+        config, state, processes = self.config, self.state, self.processes
+        step = Step(self.family, self.optimizer, self.cache, processes, state, config.settings.seed)
         self._validate_if_due(None)
         if self._is_finished():
             self._explain_early_stop()
@@ -169,30 +169,32 @@ class Loop:
         self.family.set_training(True)
         began = time.perf_counter()
         with self.stop.abandonable():
-            self.cache.fill(self.family, self.feed.repeated_units(course.steps), course.cache_gb, team)
+            self.cache.fill(
+                self.family, self.sampler.repeated_units(config.steps), config.cache_gb, processes
+            )
         state.train_seconds += time.perf_counter() - began
 
-        updates = itertools.islice(self.feed.updates(state.step), course.steps - state.step)
-        ahead = load_ahead(
+        updates = itertools.islice(self.sampler.updates(state.step), config.steps - state.step)
+        ahead = prefetch(
             updates,
-            lambda units: team.share(sorted(units, key=lambda unit: -unit.extent)),
+            lambda units: processes.shard(sorted(units, key=lambda unit: -unit.extent)),
             self.cache.__contains__,
         )
-        with closing(ahead), task("Training", course.steps, state.step) as advance:
+        with closing(ahead), task("Training", config.steps, state.step) as advance:
             while not self._is_finished():
                 epoch = self._take(step, ahead.__next__, advance)
                 self._validate_if_due(epoch)
-                by_steps = course.save_every and state.step % course.save_every == 0
+                by_steps = config.save_every and state.step % config.save_every == 0
                 due = [self.stop.signal, bool(by_steps) or time.monotonic() >= self._save_due]
-                signal, save = map(max, zip(*team.gather(due), strict=True))
+                signal, save = map(max, zip(*processes.gather(due), strict=True))
                 if signal:
                     self._stop_for(signal)
                 if save:
                     self._save()
         self._explain_early_stop()
 
-    def _take(self, step: Step, fetch: Callable[[], Pending], advance: Advance) -> float:
-        state, course = self.state, self.course
+    def _take(self, step: Step, fetch: Callable[[], Prefetched], advance: Advance) -> float:
+        state, config = self.state, self.config
         began = time.perf_counter()
         pending = fetch()
         update, waited = pending.update, time.perf_counter() - began
@@ -206,10 +208,10 @@ class Loop:
             waited += time.perf_counter() - asked
             return loaded
 
-        assert course.settings.lr is not None
-        rate = rate_at(update.step, course.steps, course.settings.lr, course.recipe.warmup_share)
+        assert config.settings.lr is not None
+        rate = rate_at(update.step, config.steps, config.settings.lr, config.recipe.warmup_share)
         outcome = step.take(update.step, items, rate)
-        tally, seconds = outcome.tally, time.perf_counter() - began
+        totals, seconds = outcome.totals, time.perf_counter() - began
         audio, real = (
             sum(getattr(unit, size) for unit in update.units) for size in ("audio_seconds", "length")
         )
@@ -217,10 +219,10 @@ class Loop:
         state.train_seconds += seconds
         state.audio_seconds += audio
         state.real_size += real
-        state.padded_size += tally.padded
+        state.padded_size += totals.padded
 
-        loss = tally.loss / max(tally.count, 1e-9)
-        shares = {name: part / whole for name, (part, whole) in tally.shares.items() if whole}
+        loss = totals.loss / max(totals.count, 1e-9)
+        shares = {name: part / whole for name, (part, whole) in totals.shares.items() if whole}
         self._record(
             "update",
             epoch=round(update.epoch, 4),
@@ -229,14 +231,14 @@ class Loop:
             gradient_norm=outcome.gradient_norm,
             rows=sum(len(unit.examples) for unit in update.units),
             audio_seconds=audio,
-            padding=max(0.0, 1 - real / tally.padded),
+            padding=max(0.0, 1 - real / totals.padded),
             seconds=seconds,
             wait_seconds=waited,
             skipped=math.isnan(outcome.gradient_norm),
             **shares,
         )
         if math.isnan(outcome.gradient_norm):
-            culprits = [name for names in self.team.gather(step.culprits(items())) for name in names]
+            culprits = [name for names in self.processes.gather(step.culprits(items())) for name in names]
             everyone = health.name_rows([example for unit in update.units for example in unit.examples])
             self._skip(outcome, ", ".join(culprits[: health.NAMED_ROWS]) or everyone)
         else:
@@ -249,10 +251,10 @@ class Loop:
         state.train_seconds += time.perf_counter() - began - seconds  # logging is part of the loop
         return update.epoch
 
-    def _skip(self, outcome: Outcome, rows: str) -> None:
-        state, lr = self.state, self.course.settings.lr or 0.0
+    def _skip(self, outcome: StepResult, rows: str) -> None:
+        state, lr = self.state, self.config.settings.lr or 0.0
         state.skipped_steps.append(state.step)
-        what = "gradient" if math.isfinite(outcome.tally.loss) else "loss"
+        what = "gradient" if math.isfinite(outcome.totals.loss) else "loss"
         warn(f"Step {state.step} had a non-finite {what} and is skipped. Its rows: {rows}.")
         if health.has_diverged(state.skipped_steps):
             precision = " or --precision fp32" if self.family.autocast_dtype else ""
@@ -267,8 +269,8 @@ class Loop:
         state = self.state
         for name, share in shares.items():
             state.shares.setdefault(name, []).append(round(share, 4))
-        if state.shares and (state.step % DIAGNOSE_EVERY == 0 or state.step == self.course.steps):
-            self._find("family", self.family.diagnose(state.shares, self.course.steps))
+        if state.shares and (state.step % DIAGNOSE_EVERY == 0 or state.step == self.config.steps):
+            self._find("family", self.family.diagnose(state.shares, self.config.steps))
 
     def _find(self, kind: str, diagnosis: str | None) -> None:
         """Say a diagnosis once, and withdraw it if the run recovers."""
@@ -280,15 +282,15 @@ class Loop:
         self.state.findings[kind] = diagnosis
 
     def _validate_if_due(self, epoch: float | None) -> None:
-        state, settings = self.state, self.course.settings
+        state, settings = self.state, self.config.settings
         is_due = (
-            state.step == self.course.steps or state.step % (settings.eval_every or self.course.steps) == 0
+            state.step == self.config.steps or state.step % (settings.eval_every or self.config.steps) == 0
         )
         is_done = state.step == (state.validations[-1][0] if state.validations else 0)
         if self.validate is None or not is_due or is_done:
             return
         # Several processes cannot leave a validation half done, and it may outlast a launcher's patience.
-        if signal := max(self.team.gather(self.stop.signal)):
+        if signal := max(self.processes.gather(self.stop.signal)):
             self._stop_for(signal)
         self.family.set_training(False)
         with self.stop.abandonable():
@@ -305,16 +307,16 @@ class Loop:
         self._find("worsening", health.diagnose_worsening(errors, settings.lr or 0.0))
 
     def _explain_early_stop(self) -> None:
-        if self.state.step < self.course.steps:
+        if self.state.step < self.config.steps:
             note(
-                f"Stopping early at step {self.state.step}: {self.course.settings.patience} validation(s) in a "
+                f"Stopping early at step {self.state.step}: {self.config.settings.patience} validation(s) in a "
                 "row brought no gain. A larger --patience would go on."
             )
 
     def _is_finished(self) -> bool:
-        patience, errors = self.course.settings.patience, [error for _, error in self.state.validations]
+        patience, errors = self.config.settings.patience, [error for _, error in self.state.validations]
         is_stale = bool(patience and errors and health.validations_since_best(errors) >= patience)
-        return self.state.step >= self.course.steps or is_stale
+        return self.state.step >= self.config.steps or is_stale
 
     def _record(self, event: str, **figures: object) -> None:
         if self.log:
@@ -330,7 +332,7 @@ class Loop:
 
         if (progress := (self.state.step, len(self.state.validations))) != self._saved:
             began = time.monotonic()
-            self.team.by_first(write)
+            self.processes.on_main(write)
             now = time.monotonic()
             self._saved = progress
             self._save_due = now + max(SAVE_EVERY_SECONDS, (now - began) / LARGEST_SAVING_SHARE)

@@ -16,14 +16,14 @@ SMALLER_MODEL = "Use --lora, --freeze encoder, a smaller model, or a machine wit
 
 
 @dataclass
-class Fit:
+class MemoryPlan:
     """Remembered in checkpoints, so that a resumed run splits its updates in the same way."""
 
     budget: float  # the padded size of a micro-batch
     recompute: bool = False  # gradient checkpointing
 
 
-def plan_memory(family: Family, trainable: int, longest: float, sharers: int = 1) -> Fit:
+def plan_memory(family: Family, trainable: int, longest: float, sharers: int = 1) -> MemoryPlan:
     """`trainable` counts parameters, `longest` is the largest unit, and `sharers` use the same memory."""
     on_cpu = family.device.type == "cpu"
     free = available_bytes(family.device) / (sharers if on_cpu else 1)
@@ -40,11 +40,11 @@ def plan_memory(family: Family, trainable: int, longest: float, sharers: int = 1
     while budget > longest and each * budget / longest > room:
         budget /= 2
     # A GPU says when it is full, and the step is then redone; a CPU process is killed instead.
-    return Fit(budget, recompute=on_cpu and each > room)
+    return MemoryPlan(budget, recompute=on_cpu and each > room)
 
 
 def hardware(family: Family) -> str:
-    """What a remembered `Fit` holds for."""
+    """What a remembered `MemoryPlan` holds for."""
     device = family.device
     return f"{torch.cuda.get_device_name(device) if device.type == 'cuda' else device.type}, {family.autocast_dtype}"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eartune.errors import import_extra
-from eartune.training.files import explained_write
+from eartune.training.atomic import explained_write
 
 
 class MetricsLog:

@@ -18,7 +18,7 @@ from eartune.training.frozen import FrozenCache
 from eartune.training.health import name_rows
 from eartune.training.memory import SMALLER_MODEL
 from eartune.training.optimizer import Optimizer
-from eartune.training.team import Team
+from eartune.training.processes import Processes
 
 MAX_GRADIENT_NORM = 1.0
 # float16 needs the loss scaled into its range. The loss is a sum, so the scale is lower than is usual.
@@ -27,7 +27,7 @@ SCALE_GROWS_EVERY = 200  # steps
 
 
 @dataclass
-class Tally:
+class LossTotals:
     loss: float = 0.0  # summed
     count: float = 0.0
     padded: float = 0.0
@@ -41,17 +41,23 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    tally: Tally  # over all processes
+class StepResult:
+    totals: LossTotals  # over all processes
     gradient_norm: float  # not finite if the update was skipped
 
 
 class Step:
     def __init__(
-        self, family: Family, optimizer: Optimizer, cache: FrozenCache, team: Team, state: State, seed: int
+        self,
+        family: Family,
+        optimizer: Optimizer,
+        cache: FrozenCache,
+        processes: Processes,
+        state: State,
+        seed: int,
     ) -> None:
         self.family, self.optimizer, self.cache = family, optimizer, cache
-        self.team, self.state, self.seed = team, state, seed
+        self.processes, self.state, self.seed = processes, state, seed
         self.parameters = list(optimizer.parameters.values())
         self.scales_loss = family.autocast_dtype == torch.float16
         if not self.scales_loss:
@@ -61,23 +67,23 @@ class Step:
         if state.recompute:
             family.set_gradient_checkpointing()
 
-    def take(self, number: int, items: Callable[[], Sequence[Item]], rate: float) -> Outcome:
+    def take(self, number: int, items: Callable[[], Sequence[Item]], rate: float) -> StepResult:
         """`items` gives this process's share, and is called where a failure reaches every process."""
         state, scale_before = self.state, self.state.loss_scale
         while True:
-            tally = Tally()
-            for own in self.team.together(lambda: vars(self._gradients(number, items()))):
-                tally.add(**own)
-            self.team.add_up_gradients(self.parameters)
+            totals = LossTotals()
+            for own in self.processes.on_all(lambda: vars(self._gradients(number, items()))):
+                totals.add(**own)
+            self.processes.all_reduce_gradients(self.parameters)
             gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
-            divisor = max(tally.count, 1e-9) * state.loss_scale
+            divisor = max(totals.count, 1e-9) * state.loss_scale
             norm = float(torch.nn.utils.get_total_norm(gradients, foreach=True)) / divisor
-            overflowed = self.scales_loss and math.isfinite(tally.loss) and not math.isfinite(norm)
+            overflowed = self.scales_loss and math.isfinite(totals.loss) and not math.isfinite(norm)
             if not overflowed or state.loss_scale <= LOWEST_LOSS_SCALE:
                 break
             state.loss_scale /= 4  # and the update is redone, where torch's own scaler would drop it
 
-        if not math.isfinite(tally.loss + norm):
+        if not math.isfinite(totals.loss + norm):
             state.loss_scale, norm = scale_before, math.nan
         elif gradients:
             # Averaging, unscaling and clipping in one pass over the gradients.
@@ -86,7 +92,7 @@ class Step:
             if self.scales_loss and number % SCALE_GROWS_EVERY == 0:
                 state.loss_scale = min(state.loss_scale * 2, HIGHEST_LOSS_SCALE)
         self.optimizer.clear_gradients()
-        return Outcome(tally, norm)
+        return StepResult(totals, norm)
 
     def _apply(self, rate: float) -> None:
         try:
@@ -98,7 +104,7 @@ class Step:
                 f"The optimiser's state does not fit in {self.family.device}. {SMALLER_MODEL}"
             ) from None
 
-    def _gradients(self, number: int, items: Sequence[Item]) -> Tally:
+    def _gradients(self, number: int, items: Sequence[Item]) -> LossTotals:
         """Start again with smaller micro-batches for as long as memory runs out."""
         by_unit = {id(item.unit): item for item in items}
         # Cached and uncached units cannot share a batch.
@@ -109,7 +115,7 @@ class Step:
             assert self.state.budget is not None
             self.optimizer.clear_gradients()
             self._seed(number)
-            tally, totals = Tally(), []
+            totals, losses = LossTotals(), []
             for units in (batch for group in groups for batch in micro_batches(group, self.state.budget)):
                 try:
                     loss = self.loss([by_unit[id(unit)] for unit in units])
@@ -119,16 +125,16 @@ class Step:
                     if not is_out_of_memory(error):
                         raise
                     break
-                totals.append(loss.total.detach().float())
-                tally.add(0.0, float(loss.count), units[0].extent * len(units), dict(loss.shares))
+                losses.append(loss.total.detach().float())
+                totals.add(0.0, float(loss.count), units[0].extent * len(units), dict(loss.shares))
             else:
-                tally.loss = float(sum(totals))
-                return tally
+                totals.loss = float(sum(losses))
+                return totals
             loss = None  # type: ignore[assignment]  # its graph holds the memory
             self._make_room(units)
 
     def _seed(self, number: int) -> None:
-        seed = int(np.random.SeedSequence([self.seed, number, self.team.rank]).generate_state(1)[0])
+        seed = int(np.random.SeedSequence([self.seed, number, self.processes.rank]).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
         if self.family.device.type != "cpu":
             torch.get_device_module(self.family.device).manual_seed(seed)

@@ -8,7 +8,7 @@ from torch import Tensor
 from eartune.errors import OptionError, RunError
 from eartune.families.base import Family
 from eartune.models.source import quiet
-from eartune.settings import TrainSettings
+from eartune.options import TrainSettings
 
 
 class Trainable:

@@ -19,7 +19,7 @@ from eartune.data.audit.repeats import Digests
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.errors import EartuneError
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 Faults: TypeAlias = Callable[[Example], Iterable[Problem]]
 DecodeLabels: TypeAlias = Callable[[Sequence[int]], str]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from eartune.audio.clip import describe
 from eartune.audio.measure import Measure
 from eartune.data.example import Example, Problem
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 SILENT_LEVEL = 10 ** (-60 / 20)
 CLIPPED_SHARE = 0.005

@@ -10,7 +10,7 @@ from eartune.data.request import Modality, Request
 from eartune.data.tables.row_reader import RowReader
 from eartune.data.tables.table import RowError
 from eartune.errors import DataError
-from eartune.settings import DataOptions
+from eartune.options import DataOptions
 
 
 class RowConverter:

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from eartune import progress
 from eartune.data.tables.table import RowError, shown
 from eartune.errors import OptionError
-from eartune.settings import PathLike
+from eartune.options import PathLike
 
 # In order of preference, where one recording lies there in several formats.
 AUDIO_SUFFIXES = (

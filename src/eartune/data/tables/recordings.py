@@ -19,7 +19,7 @@ from eartune.data.tables.table import Row, RowError, Table
 from eartune.data.tables.times import as_seconds
 from eartune.data.tables.values import as_text, as_vector, is_array, is_blank, unpadded
 from eartune.errors import DataError
-from eartune.settings import SAMPLING_RATE, Seconds
+from eartune.options import SAMPLING_RATE, Seconds
 
 _PROBED_ROWS = 5
 _SAME_LENGTH = 0.15  # seconds; more than a lossy codec's padding

@@ -16,7 +16,7 @@ from eartune.data.tables.recordings import Recordings
 from eartune.data.tables.table import SAMPLE_ROWS, Row, RowError, Rows, Table, shown
 from eartune.data.tables.values import as_label, as_text, as_token_ids, composed, is_blank
 from eartune.errors import DataError
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 # Rows of a Python object may each hold a recording, so fewer of them are held to find the columns.
 _SAMPLE_IN_MEMORY = 32

@@ -9,7 +9,7 @@ from typing import Any
 
 from eartune.data.tables.table import RowError, shown
 from eartune.data.tables.values import is_blank, scalar
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,5}):(\d{1,2}(?:[.,]\d+)?)")
 _WITH_UNIT = re.compile(r"(.*\d)\s*(ms|s|secs?|seconds?)\.?", re.IGNORECASE)

@@ -15,7 +15,7 @@ from eartune.errors import ModelError
 from eartune.families.classifier.tokens import TextEncoder
 from eartune.families.exportable import Classify, Describe, TextRules
 from eartune.families.predictor import Traits
-from eartune.settings import DecodeOptions
+from eartune.options import DecodeOptions
 
 # Of unequal lengths, so that the trace takes the path that masks padding.
 TRACED_TEXTS = ("a b c d e", "a b")

@@ -20,9 +20,9 @@ from eartune.families.classifier.tokens import TextEncoder
 from eartune.families.predictor import Input, Traits
 from eartune.models.batch import Batch
 from eartune.models.source import Source, quiet
+from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 from eartune.prediction import Prediction
 from eartune.progress import note
-from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
 
 LOADER = transformers.AutoModelForSequenceClassification
 ENOUGH_UPDATES = 320  # small data sets get more epochs, to reach about this many

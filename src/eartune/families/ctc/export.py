@@ -16,9 +16,9 @@ from eartune.families.ctc.reading import read_words
 from eartune.families.exportable import Describe, FrameRules, FramesToText
 from eartune.families.predictor import Traits
 from eartune.models.wav2vec2.export import ClipEncoder
+from eartune.options import SAMPLING_RATE, DecodeOptions
 from eartune.prediction import Prediction
 from eartune.progress import warn
-from eartune.settings import SAMPLING_RATE, DecodeOptions
 
 
 def exportable(family: Any) -> Describe:

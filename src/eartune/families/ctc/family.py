@@ -31,9 +31,9 @@ from eartune.models.wav2vec2.encoder import (
     require_supported,
     set_dropout_rates,
 )
+from eartune.options import DecodeOptions, LoadOptions, Seconds, TrainSettings
 from eartune.prediction import Prediction
 from eartune.progress import note, warn
-from eartune.settings import DecodeOptions, LoadOptions, Seconds, TrainSettings
 
 
 class CtcFamily(Family):

@@ -6,8 +6,8 @@ from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
+from eartune.options import Seconds
 from eartune.prediction import Word
-from eartune.settings import Seconds
 
 
 class _Letter(NamedTuple):

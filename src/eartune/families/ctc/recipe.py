@@ -7,7 +7,7 @@ from typing import NamedTuple
 from eartune.families.base import DataSize, Recipe
 from eartune.families.ctc.head import Change
 from eartune.families.schedule import batch_seconds, epochs_for
-from eartune.settings import TrainSettings
+from eartune.options import TrainSettings
 
 BASE_WEIGHTS = 100e6  # wav2vec2-base has 95 million, XLS-R from 300 million to 2 billion
 

@@ -17,8 +17,8 @@ from eartune.errors import OptionError
 from eartune.families.exportable import DecodingRules, Describe, EncodeAndStep, Engine, limits_table
 from eartune.families.predictor import Input, Traits
 from eartune.models.wav2vec2.export import ClipEncoder
+from eartune.options import SAMPLING_RATE, DecodeOptions
 from eartune.prediction import Prediction
-from eartune.settings import SAMPLING_RATE, DecodeOptions
 
 # What transformers' `clean_up_tokenization_spaces` closes up, in its order.
 _SPACED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")

@@ -29,9 +29,9 @@ from eartune.models.wav2vec2.encoder import (
     require_supported,
     set_dropout_rates,
 )
+from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 from eartune.prediction import Prediction
 from eartune.progress import note, warn
-from eartune.settings import DecodeOptions, LoadOptions, TrainSettings
 
 MODEL_TYPE = "speech-encoder-decoder"
 MAX_SECONDS = 30.0  # longer audio is cut before it is transcribed, so it is not trained on either

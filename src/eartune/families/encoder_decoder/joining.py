@@ -12,7 +12,7 @@ from eartune.errors import ModelError
 from eartune.families.encoder_decoder.decoder import require_decoder
 from eartune.models.source import Source, find_source
 from eartune.models.wav2vec2.encoder import load_pretrained, require_supported
-from eartune.settings import LoadOptions
+from eartune.options import LoadOptions
 
 # What a text model's checkpoint may lack: cross-attention, and the head of one that was saved without it.
 NEW_IN_DECODER = ("crossattention", "ln_cross_attn", r"^cls\.", r"^lm_head\.")

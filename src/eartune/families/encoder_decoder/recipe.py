@@ -4,7 +4,7 @@ import math
 
 from eartune.families.base import DataSize, Recipe
 from eartune.families.schedule import batch_seconds, epochs_for
-from eartune.settings import TrainSettings
+from eartune.options import TrainSettings
 
 BASE_WEIGHTS = 250e6  # wav2vec2-base with bert-base
 BASE_RATE = 1e-4

@@ -13,8 +13,8 @@ from eartune.families.whisper.languages import language_code, language_name
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.transcriber import Transcriber, pad_to_window
 from eartune.families.whisper.windows import FULL_WINDOW
+from eartune.options import SAMPLING_RATE, TrainSettings
 from eartune.progress import note, warn
-from eartune.settings import SAMPLING_RATE, TrainSettings
 
 LISTENED_WINDOWS = 4
 SURE_SHARE = 0.7

@@ -26,8 +26,8 @@ from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.transcriber import Transcriber
 from eartune.families.whisper.windows import FRAME, FULL_WINDOW, decoding_window
 from eartune.models.spectra import PowerSpectrum
+from eartune.options import SAMPLING_RATE, DecodeOptions, Seconds
 from eartune.prediction import Prediction
-from eartune.settings import SAMPLING_RATE, DecodeOptions, Seconds
 
 SETTINGS_FILE = "whisper.json"
 

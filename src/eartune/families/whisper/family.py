@@ -30,9 +30,9 @@ from eartune.families.whisper.transcriber import Transcriber, pad_to_window
 from eartune.families.whisper.windows import FRAME, FULL_WINDOW
 from eartune.models.batch import IGNORED, Batch
 from eartune.models.source import Source, quiet
+from eartune.options import DecodeOptions, LoadOptions, Seconds, TrainSettings
 from eartune.prediction import Prediction, Word
 from eartune.progress import note
-from eartune.settings import DecodeOptions, LoadOptions, Seconds, TrainSettings
 
 # A model that has had fewer updates than this has not learnt short windows, and is still decoded at 30 s.
 STEPS_TO_LEARN_WINDOWS = 20

@@ -11,7 +11,7 @@ from eartune.data.example import Example, Problem
 from eartune.errors import DataError, ModelError, OptionError
 from eartune.families.whisper.languages import language_code, misspelt
 from eartune.families.whisper.record import Record
-from eartune.settings import TASKS, DecodeOptions
+from eartune.options import TASKS, DecodeOptions
 
 MULTILINGUAL_VOCABULARY = 51_865  # the .en models have one token fewer
 

@@ -3,7 +3,7 @@
 import math
 
 from eartune.families.base import DataSize, Recipe
-from eartune.settings import TrainSettings
+from eartune.options import TrainSettings
 
 TINY_WIDTH = 384
 TINY_RATE = 5e-5

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from eartune.errors import ModelError
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 FORMAT_VERSION = 1
 

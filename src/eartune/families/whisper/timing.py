@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from eartune.options import Seconds
 from eartune.prediction import Word
-from eartune.settings import Seconds
 
 FRAME_SECONDS: Seconds = 0.02  # of the encoder's output
 MEDIAN_FRAMES = 7

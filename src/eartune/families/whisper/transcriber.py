@@ -17,8 +17,8 @@ from eartune.decoding.search import Hypothesis, Stepper, search, token_limit
 from eartune.families.predictor import Input
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.windows import FULL_WINDOW, decoding_window
+from eartune.options import SAMPLING_RATE, DecodeOptions, Seconds
 from eartune.prediction import Prediction, Word
-from eartune.settings import SAMPLING_RATE, DecodeOptions, Seconds
 
 UNSPACED_LANGUAGES = frozenset({"zh", "ja", "th", "lo", "my", "km", "yue", "bo"})
 

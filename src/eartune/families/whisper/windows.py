@@ -10,7 +10,7 @@ from eartune.audio.clip import FileClip
 from eartune.data.plan import Unit
 from eartune.errors import OptionError
 from eartune.families.whisper.prompts import Prompts
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 FULL_WINDOW: Seconds = 30.0
 FRAME: Seconds = 0.02  # one encoder position, and one timestamp

@@ -9,7 +9,7 @@ from eartune.longform.alignment.anchors import Anchor, find_anchors
 from eartune.longform.alignment.frames import Frames
 from eartune.longform.alignment.transcript import Token
 from eartune.longform.alignment.viterbi import align_stretch
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 # A longer stretch without an anchor is unrelated in its middle. Aligning only its ends bounds the memory.
 MOST_FRAMES = 4500

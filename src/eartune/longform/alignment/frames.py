@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from eartune.longform.alignment.transcript import Speller
 from eartune.longform.joining import Part
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 CHOICES = 4  # ids kept for each frame
 MOST_COST = 6.0  # nats below the frame's best id. Models are too sure of themselves for more to mean much.

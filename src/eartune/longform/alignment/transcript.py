@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from eartune.errors import ModelError
 from eartune.longform.joining import is_unspaced
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 _SPOKEN_SIGNS = "%&@§‰"
 _MOST_UNKNOWN = 0.3  # of a text's letters

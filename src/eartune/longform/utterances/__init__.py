@@ -10,7 +10,7 @@ from statistics import median
 from rapidfuzz.distance import Levenshtein
 
 from eartune.longform.alignment.transcript import Token
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 LONGEST_ROW: Seconds = 29.5  # Whisper hears 30 s
 LONGEST_PAUSE: Seconds = 2.5  # inside a row

@@ -8,7 +8,7 @@ from eartune.data.subtitles import Cue
 from eartune.longform.grouping import closure, group
 from eartune.longform.joining import join_texts
 from eartune.longform.utterances import LONGEST_PAUSE, LONGEST_ROW, Utterance
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 _OVERRUN: Seconds = 2.0  # a last cue often stays on screen after the sound has ended
 _OVERLAP: Seconds = 0.1  # less is rounding

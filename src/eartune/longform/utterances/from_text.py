@@ -11,7 +11,7 @@ from eartune.longform.alignment.frames import Frames
 from eartune.longform.alignment.transcript import Token, text_of
 from eartune.longform.grouping import closure, group
 from eartune.longform.utterances import LONGEST_PAUSE, LONGEST_ROW, Utterance, agreement, doubting_low_scores
-from eartune.settings import Seconds
+from eartune.options import Seconds
 
 MARGIN: Seconds = 0.3  # of the pause on each side of a row
 _FULL_PAUSE: Seconds = 0.5

@@ -15,7 +15,7 @@ from eartune.models.source import Source
 from eartune.models.wav2vec2.features import Features, length_mask
 from eartune.models.wav2vec2.front_end import run_front_end
 from eartune.models.wav2vec2.packed import run_packed
-from eartune.settings import SAMPLING_RATE, Seconds
+from eartune.options import SAMPLING_RATE, Seconds
 
 PLAIN = ("wav2vec2", "hubert", "unispeech", "unispeech-sat")  # one transformer under four names
 LEAKY = ("data2vec-audio", "wav2vec2-conformer")  # their convolutions carry padding into real frames

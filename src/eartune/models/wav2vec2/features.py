@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from eartune.audio.clip import Samples
 from eartune.errors import ModelError
 from eartune.models.batch import Batch
+from eartune.options import SAMPLING_RATE, Seconds
 from eartune.progress import note
-from eartune.settings import SAMPLING_RATE, Seconds
 
 # w2v-BERT's filter banks are windows of 25 ms every 10 ms, stacked in pairs: (kernel, stride) of each step.
 FILTER_BANK_STEPS = ((400, 160), (2, 2))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eartune.settings import SAMPLING_RATE
+from eartune.options import SAMPLING_RATE
 
 # The first layer's output is 6.5 MB a second. A CPU is quickest on little of that at a time, a GPU on all.
 CPU_GROUP_SAMPLES = 8 * SAMPLING_RATE

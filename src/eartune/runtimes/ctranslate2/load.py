@@ -17,10 +17,10 @@ from eartune.families.predictor import Predictor
 from eartune.families.whisper.network import LogMel
 from eartune.families.whisper.timing import FRAME_SECONDS, timed_words
 from eartune.families.whisper.transcriber import Transcriber
+from eartune.options import DecodeOptions, LoadOptions, Seconds
 from eartune.prediction import Word
 from eartune.runtimes.manifest import Manifest
 from eartune.runtimes.predictors import gpu_index
-from eartune.settings import DecodeOptions, LoadOptions, Seconds
 
 Encoded = NDArray[Any]  # (rows, frames, width)
 

@@ -11,9 +11,9 @@ from eartune.data.example import Example, Problem
 from eartune.families.exportable import restore
 from eartune.families.predictor import Input, Predictor
 from eartune.families.whisper.prompts import Prompts
+from eartune.options import DecodeOptions
 from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
-from eartune.settings import DecodeOptions
 
 
 def candidate_settings(folder: Path, manifest: Manifest) -> list[dict[str, Any]]:

@@ -12,10 +12,10 @@ from eartune.data.example import Example, Problem
 from eartune.errors import OptionError
 from eartune.families.exportable import Classify, FramesToText
 from eartune.families.predictor import Input, Predictor
+from eartune.options import DecodeOptions, LoadOptions
 from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
 from eartune.runtimes.predictors import ClassifierPredictor, ExportPredictor, gpu_index, require_own_precision
-from eartune.settings import DecodeOptions, LoadOptions
 
 FILE_NAME = "model.pt"
 

@@ -7,8 +7,8 @@ from torch.nn import functional
 from eartune.decoding.search import loop_start
 from eartune.families.exportable import DETECT, Classify, EncodeAndStep, FramesToText
 from eartune.families.predictor import Traits
+from eartune.options import SAMPLING_RATE
 from eartune.runtimes.torchscript.text import Speller
-from eartune.settings import SAMPLING_RATE
 
 SECONDS_AT_ONCE = 360  # of audio with its padding; bounds the cached keys and values
 

@@ -14,12 +14,12 @@ from eartune.families.base import Family
 from eartune.families.predictor import Traits
 from eartune.inference.assess import Assessment, assessment_of
 from eartune.inference.predict import predict
-from eartune.jobs.train_data import ScoredSet
+from eartune.jobs.train.training_data import ScoredSet
+from eartune.options import DecodeOptions
 from eartune.prediction import Prediction, Word
 from eartune.progress import note
-from eartune.settings import DecodeOptions
-from eartune.training.files import write_atomically
-from eartune.training.team import Team
+from eartune.training.atomic import write_atomically
+from eartune.training.processes import Processes
 
 FORMAT_VERSION = 1
 
@@ -27,22 +27,22 @@ Decoded = dict[str, Any]  # JSON: the model's traits, a prediction for each row,
 
 
 class Scorer:
-    def __init__(self, folder: Path, team: Team, options: DecodeOptions) -> None:
-        self.folder, self.team = folder, team
+    def __init__(self, folder: Path, processes: Processes, options: DecodeOptions) -> None:
+        self.folder, self.processes = folder, processes
         # The model knows whether it was trained for fitted windows; the starting one usually was not.
         self.options = replace(options, window="full" if options.window == "full" else None)
         self.has_decoded = False
 
     def decode(self, family: Family, rows: ScoredSet) -> Decoded:
         def own_share() -> list[dict[str, Any]]:
-            share = self.team.share(rows.examples)
+            share = self.processes.shard(rows.examples)
             return (
                 [asdict(prediction) for prediction in predict(family, share, self.options)] if share else []
             )
 
         began = time.perf_counter()
-        shares = self.team.together(own_share)
-        size = self.team.size
+        shares = self.processes.on_all(own_share)
+        size = self.processes.size
         traits = family.traits
         traits = replace(
             traits, language=self.options.language or traits.language, task=self.options.task or traits.task
@@ -58,11 +58,11 @@ class Scorer:
         """`stage` names the weights. `decode` is called only if these rows were not decoded with them before."""
         key = hashlib.sha256(json.dumps(rows.fingerprint, sort_keys=True).encode()).hexdigest()[:16]
         path = self.folder / f"{stage}-{key}.json"
-        decoded = self.team.by_first(lambda: _read(path, len(rows.examples)))
+        decoded = self.processes.on_main(lambda: _read(path, len(rows.examples)))
         if decoded is None:
             decoded = decode()
             self.has_decoded = True
-            self.team.by_first(lambda: write_atomically(path, json.dumps(decoded).encode()))
+            self.processes.on_main(lambda: write_atomically(path, json.dumps(decoded).encode()))
         return assessment(rows, decoded)
 
     def before(self, family: Family, rows: ScoredSet) -> Assessment | None:

@@ -15,10 +15,9 @@ from eartune.families.base import Family, Recipe
 from eartune.families.registry import load_family
 from eartune.inference.assess import Assessment, compare
 from eartune.jobs.reporting import write_run_report
-from eartune.jobs.train_data import ScoredSet, TrainingData, gather_data, validation_manifest
-from eartune.jobs.train_request import Request
-from eartune.jobs.train_scores import Decoded, Scorer, assessment, shuffled_error
-from eartune.jobs.train_settings import (
+from eartune.jobs.train.arguments import Request
+from eartune.jobs.train.scorer import Decoded, Scorer, assessment, shuffled_error
+from eartune.jobs.train.settings import (
     announce,
     as_before,
     differences,
@@ -27,38 +26,41 @@ from eartune.jobs.train_settings import (
     require_fitting,
     resolve,
 )
+from eartune.jobs.train.training_data import ScoredSet, TrainingData, gather_data, validation_manifest
 from eartune.models.devices import is_out_of_memory, keep_few_kernels
+from eartune.options import DEFAULT_SPEECH_MODEL, DEFAULT_TEXT_MODEL, LoadOptions, TrainSettings
 from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.results.train import Change, TrainResult
 from eartune.runtimes.manifest import read_manifest
-from eartune.settings import DEFAULT_SPEECH_MODEL, DEFAULT_TEXT_MODEL, LoadOptions, TrainSettings
+from eartune.training.atomic import explained_write, staged_folder, write_atomically
 from eartune.training.checkpoints import Checkpoints
-from eartune.training.feed import Feed, StreamFeed
-from eartune.training.files import explained_write, staged_folder, write_atomically
-from eartune.training.folder import RunFolder
 from eartune.training.frozen import DEFAULT_GB
-from eartune.training.health import diagnose_deafness
-from eartune.training.loop import Course, Loop, Validation
+from eartune.training.health import diagnose_ignored_audio
+from eartune.training.loop import Loop, LoopConfig, Validation
 from eartune.training.memory import SMALLER_MODEL
-from eartune.training.team import Team
+from eartune.training.processes import Processes
+from eartune.training.run_folder import RunFolder
+from eartune.training.sampler import Sampler, StreamSampler
 from eartune.training.trainable import Trainable
 
 
-def carry_out(request: Request) -> TrainResult:
+def run_training(request: Request) -> TrainResult:
     if request.run.tensorboard:
         import_extra("tensorboard", "tensorboard")
     keep_few_kernels()
-    team = Team.join(request.run.device)
+    processes = Processes.join(request.run.device)
     folder = RunFolder(expanded(request.run.out or ""))
-    with team.working(), ExitStack() as stack, torch.random.fork_rng(devices=[]):
-        team.by_first(lambda: stack.enter_context(folder.owned()))
+    with processes.on_own_device(), ExitStack() as stack, torch.random.fork_rng(devices=[]):
+        processes.on_main(lambda: stack.enter_context(folder.owned()))
         try:
-            return _Run(request, folder, team).finish()
+            return _Run(request, folder, processes).finish()
         except (RuntimeError, MemoryError) as error:  # outside a step, where there is no batch to split
             if not is_out_of_memory(error):
                 raise
-            raise RunError(f"The run does not fit in the memory of {team.device}. {SMALLER_MODEL}") from error
+            raise RunError(
+                f"The run does not fit in the memory of {processes.device}. {SMALLER_MODEL}"
+            ) from error
 
 
 class _Run:
@@ -68,26 +70,26 @@ class _Run:
     recipe: Recipe
     steps: int
 
-    def __init__(self, request: Request, folder: RunFolder, team: Team) -> None:
-        self.folder, self.team = folder, team
-        self.record: dict[str, Any] | None = team.by_first(folder.read)
+    def __init__(self, request: Request, folder: RunFolder, processes: Processes) -> None:
+        self.folder, self.processes = folder, processes
+        self.record: dict[str, Any] | None = processes.on_main(folder.read)
         self.left_open = [name for name, value in asdict(request.settings).items() if value is None]
         # A run that failed before its first update must not stand in the way of the options that mend it.
-        is_untrained = team.by_first(folder.is_untrained)
+        is_untrained = processes.on_main(folder.is_untrained)
         self.request = replace(
             request, settings=as_before(request.settings, None if is_untrained else self.record)
         )
-        require_agreement(team.together(self._take_in))
+        require_agreement(processes.on_all(self._load_and_resolve))
         if self.record and (changed := differences(self.record, self.settings, self.data.fingerprint)):
             if not is_untrained:
                 raise different_run(folder.path, changed)
-            team.by_first(folder.forget)
+            processes.on_main(folder.forget)
         if is_untrained:
             self.record = None
-        self.scorer = Scorer(folder.cache / "predictions", team, self.settings.decoding())
+        self.scorer = Scorer(folder.cache / "predictions", processes, self.settings.decoding())
         self.best_decoded: tuple[int, float, Decoded] | None = None  # its step, its error, and itself
 
-    def _take_in(self) -> dict[str, Any]:
+    def _load_and_resolve(self) -> dict[str, Any]:
         """Load the model, check the data and resolve the settings. Gives what every process must find alike."""
         self.family, corpus = self._open()
         self.data = gather_data(corpus, self.family, self.request)
@@ -118,7 +120,7 @@ class _Run:
 
     def _load_options(self, *, joining: bool) -> LoadOptions:
         run, settings = self.request.run, self.request.settings
-        options = LoadOptions(str(self.team.device), run.precision, run.trust_remote_code)
+        options = LoadOptions(str(self.processes.device), run.precision, run.trust_remote_code)
         if not joining:
             return options
         return replace(
@@ -128,11 +130,11 @@ class _Run:
     def finish(self) -> TrainResult:
         record, data = self.record or {}, self.data
         outcome: dict[str, Any] = record.get("outcome") or {}
-        is_same_course = (record.get("planned_steps"), record.get("settings", {}).get("patience")) == (
+        is_same_plan = (record.get("planned_steps"), record.get("settings", {}).get("patience")) == (
             self.steps,
             self.settings.patience,
         )
-        is_finished = outcome and is_same_course and self.team.by_first(self.folder.model.is_dir)
+        is_finished = outcome and is_same_plan and self.processes.on_main(self.folder.model.is_dir)
         resumed_from = outcome["steps"] if is_finished else self._resume_step()
         if not is_finished:
             self._write_record(None)
@@ -149,8 +151,8 @@ class _Run:
             trained = cache(lambda: self.family)
         afters = [self._after(rows, trained, outcome) for rows in sets]
         result = self._result(outcome, resumed_from, sets, befores, afters)
-        if not is_finished or self.scorer.has_decoded or not self.team.by_first(result.report.exists):
-            self.team.by_first(lambda: self._write_report(result, sets, befores, afters))
+        if not is_finished or self.scorer.has_decoded or not self.processes.on_main(result.report.exists):
+            self.processes.on_main(lambda: self._write_report(result, sets, befores, afters))
         if not is_finished:
             self._write_record(outcome)
         return result
@@ -159,7 +161,7 @@ class _Run:
         if self.record is None:
             return 0
         checkpoints = Checkpoints(self.folder.checkpoints)
-        step = self.team.by_first(checkpoints.newest_whole)
+        step = self.processes.on_main(checkpoints.newest_whole)
         if step > self.steps:
             raise OptionError(
                 f"The run in {self.folder.path} has taken {step:,} steps, and --epochs or --max-steps now asks for "
@@ -188,24 +190,24 @@ class _Run:
             "planned_steps": self.steps,
             "outcome": outcome,
         }
-        self.team.by_first(lambda: self.folder.write(record))
+        self.processes.on_main(lambda: self.folder.write(record))
 
     def _train(self, resume_step: int) -> dict[str, Any]:
         family, data, settings, run = self.family, self.data, self.settings, self.request.run
         torch.manual_seed(settings.seed)
         family.prepare(data.examples, settings, self.steps)
         trainable = Trainable(family, settings)
-        announce(family, settings, data, self.steps, trainable.count, self.team.size)
-        feed = Feed(family, data.examples, settings)
-        spool = self.folder.spool / str(self.team.rank)
+        announce(family, settings, data, self.steps, trainable.count, self.processes.size)
+        sampler = Sampler(family, data.examples, settings)
+        spool = self.folder.spool / str(self.processes.rank)
         if data.stream:
-            feed = StreamFeed(family, data.examples, settings, partial(data.buffers, family, spool))
+            sampler = StreamSampler(family, data.examples, settings, partial(data.buffers, family, spool))
         cache_gb = DEFAULT_GB if run.cache_gb is None else run.cache_gb
-        course = Course(settings, self.recipe, self.steps, run.save_every, cache_gb, run.tensorboard)
+        config = LoopConfig(settings, self.recipe, self.steps, run.save_every, cache_gb, run.tensorboard)
         validate = self._validate if data.validation else None
-        state = Loop(trainable, feed, course, self.folder, self.team, validate).run(resume_step)
+        state = Loop(trainable, sampler, config, self.folder, self.processes, validate).run(resume_step)
         trainable.merge()
-        self.team.by_first(self._write_model)
+        self.processes.on_main(self._write_model)
         return {
             "steps": state.step,
             "best_step": state.best_step or state.step,
@@ -267,9 +269,9 @@ class _Run:
         if validation and self.family.may_ignore_audio:
             shuffled = shuffled_error(self.family.traits, afters[0])
             if shuffled is not None and (
-                deaf := diagnose_deafness(validation.after.error, shuffled, self.settings.lr or 0)
+                ignored := diagnose_ignored_audio(validation.after.error, shuffled, self.settings.lr or 0)
             ):
-                found.append(deaf)
+                found.append(ignored)
         for finding in found:
             warn(finding)
         return TrainResult(

@@ -14,17 +14,9 @@ from eartune.families.exportable import Exportable
 from eartune.families.registry import load_family
 from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
-from eartune.jobs.export_rows import SAMPLE, verification_rows
-from eartune.jobs.export_verification import Verifier
-from eartune.paths import expanded
-from eartune.progress import note, warn
-from eartune.report.wording import clipped, count, short_name
-from eartune.results.export import Export, FasterWhisperTrial, MismatchError, Verification
-from eartune.runtimes.guide import write_guide
-from eartune.runtimes.manifest import FILE_NAME, Manifest, read_manifest
-from eartune.runtimes.registry import RUNTIMES, load_export, reason_of
-from eartune.runtimes.staging import require_free, staged
-from eartune.settings import (
+from eartune.jobs.export.verification_data import SAMPLE, verification_rows
+from eartune.jobs.export.verifier import Verifier
+from eartune.options import (
     DataKeywords,
     DataOptions,
     DecodeOptions,
@@ -33,6 +25,14 @@ from eartune.settings import (
     require_choice,
     require_number,
 )
+from eartune.paths import expanded
+from eartune.progress import note, warn
+from eartune.report.wording import clipped, count, short_name
+from eartune.results.export import Export, FasterWhisperTrial, MismatchError, Verification
+from eartune.runtimes.guide import write_guide
+from eartune.runtimes.manifest import FILE_NAME, Manifest, read_manifest
+from eartune.runtimes.registry import RUNTIMES, load_export, reason_of
+from eartune.runtimes.staging import require_free, staged
 
 ALLOWED_POINTS = 1.0
 DIFFERENCES_SHOWN = 10

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from eartune import __version__
 from eartune.errors import OptionError
-from eartune.training.files import PARTIAL, write_atomically
+from eartune.training.atomic import PARTIAL, write_atomically
 
 FORMAT_VERSION = 1
 LOCK = ".lock"

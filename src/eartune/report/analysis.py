@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eartune.data.example import Example, Label
+from eartune.options import Seconds
 from eartune.prediction import Prediction
 from eartune.results.scores import Difference, Scores, SpeechScores
 from eartune.scoring.align import tokens
 from eartune.scoring.intervals import Tally
 from eartune.scoring.suspicion import suspicion
-from eartune.settings import Seconds
 
 
 class Assessed(Protocol):
@@ -38,7 +38,7 @@ class Assessed(Protocol):
 
 
 @dataclass(frozen=True)
-class Study:
+class Analysis:
     """A model on one set of rows, perhaps beside another."""
 
     name: str
@@ -106,7 +106,7 @@ class Training:
 class Report:
     model: str
     other_model: str | None
-    studies: Sequence[Study]  # the first is the one that is taken apart
+    analyses: Sequence[Analysis]  # the first is the one that is taken apart
     settings: Mapping[str, Any] = field(default_factory=dict)
     training: Training | None = None
 

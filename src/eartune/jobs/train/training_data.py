@@ -20,10 +20,10 @@ from eartune.data.read import all_of, read
 from eartune.data.tables.splits import role_of
 from eartune.errors import BadRowsError, OptionError
 from eartune.families.base import Family
-from eartune.jobs.intake import admit, warn_of_overlap
-from eartune.jobs.train_request import Request
+from eartune.jobs.strict_audit import strict_audit, warn_of_overlap
+from eartune.jobs.train.arguments import Request
+from eartune.options import TrainSettings
 from eartune.progress import note
-from eartune.settings import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class TrainingData:
         for chunk in self.stream.chunks(spool):
             checked = audit(chunk, **checks)
             if checked.skipped and not self.settings.skip_bad:
-                admit(chunk, **checks)  # raises, with every bad row of the buffer
+                strict_audit(chunk, **checks)  # raises, with every bad row of the buffer
             skipped += checked.skipped
             if skipped > self.skipped:
                 self.skipped = skipped
@@ -75,9 +75,9 @@ def gather_data(corpus: Corpus, family: Family, request: Request) -> TrainingDat
     note(f"Reading {corpus.name}" + (f": {columns}." if columns else "."))
     refusals: list[str] = []
 
-    def admitted(source: Corpus, faults: Any) -> Audit | None:
+    def audited(source: Corpus, faults: Any) -> Audit | None:
         try:
-            return admit(
+            return strict_audit(
                 source, faults=faults, decode_labels=family.decode_labels, skip_bad=settings.skip_bad
             )
         except BadRowsError as error:
@@ -88,12 +88,12 @@ def gather_data(corpus: Corpus, family: Family, request: Request) -> TrainingDat
         options = replace(request.reading, split=None)  # --split chooses the training rows
         source = all_of(read(data, options, modality=family.traits.modality, role=role))
         if training is None:
-            return admitted(source, None)
-        if found := admitted(source, partial(family.input_faults, options=settings.decoding())):
+            return audited(source, None)
+        if found := audited(source, partial(family.input_faults, options=settings.decoding())):
             warn_of_overlap(training, found, source.name)
         return found
 
-    if training := admitted(corpus, partial(family.faults, settings=settings)):
+    if training := audited(corpus, partial(family.faults, settings=settings)):
         settings = family.settle(training.examples, settings)
     validation_data = run.eval
     is_spare = "validation" not in map(role_of, (corpus.split or "").split("+"))

@@ -9,12 +9,12 @@ from eartune.data.example import Example
 from eartune.data.read import all_of, read
 from eartune.errors import DataError, OptionError
 from eartune.families.base import Family
-from eartune.jobs.export_verification import spread_over
-from eartune.jobs.intake import admit
+from eartune.jobs.export.verifier import spread_over
+from eartune.jobs.strict_audit import strict_audit
+from eartune.options import DataOptions, DecodeOptions, flag
 from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.report.wording import listed
-from eartune.settings import DataOptions, DecodeOptions, flag
 
 MOST_VALIDATION_ROWS = 1000
 SAMPLE = "the packaged sample"
@@ -26,8 +26,8 @@ def verification_rows(
     """Their name, and the rows."""
     modality = family.traits.modality
 
-    def admitted(corpus: Corpus) -> list[Example]:
-        return admit(
+    def audited(corpus: Corpus) -> list[Example]:
+        return strict_audit(
             corpus,
             faults=lambda example: family.input_faults(example, options),
             decode_labels=family.decode_labels if modality == "speech" else None,
@@ -36,7 +36,7 @@ def verification_rows(
 
     if data is not None:
         corpus = all_of(read(data, reading, modality=modality, role="test"))
-        examples = admitted(corpus)
+        examples = audited(corpus)
         known = [str(label) for label in family.traits.labels]
         if known and not any(str(example.label) in known for example in examples):
             raise DataError(
@@ -55,14 +55,14 @@ def verification_rows(
                     f"{MOST_VALIDATION_ROWS:,} of its rows verify the export; --verify {manifest} takes all."
                 )
                 corpus.examples = spread_over(corpus.examples, MOST_VALIDATION_ROWS)
-            return str(manifest), admitted(corpus)
+            return str(manifest), audited(corpus)
         except DataError as error:
             reason = str(error).splitlines()[0]
             warn(f"The run's validation data cannot verify the export, so {SAMPLE} does. {reason}")
 
     if modality == "speech":
         note(f"Verifying on {SAMPLE}, which is synthetic English speech. --verify DATA uses yours.")
-        return SAMPLE, admitted(read(sample.FOLDER / "test.csv", DataOptions(), modality="speech"))
+        return SAMPLE, audited(read(sample.FOLDER / "test.csv", DataOptions(), modality="speech"))
     note(f"Verifying on {SAMPLE}, a few English sentences. --verify DATA uses yours.")
     texts = [Example(text=text, file="sample texts", line=line) for line, text in enumerate(sample.TEXTS, 1)]
     return SAMPLE, texts

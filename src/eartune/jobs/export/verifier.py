@@ -13,12 +13,12 @@ from eartune.errors import DataError
 from eartune.families.predictor import Predictor, Traits
 from eartune.inference.assess import assessment_of, compare
 from eartune.inference.predict import predict
+from eartune.options import DecodeOptions
 from eartune.prediction import Prediction
 from eartune.progress import warn
 from eartune.report.wording import count
 from eartune.results.export import ERROR_NAMES, DifferentRow, FasterWhisperTrial, Verification
 from eartune.results.scores import SpeechScores
-from eartune.settings import DecodeOptions
 
 # Two runtimes add in different orders, so two tokens that are all but tied can change places.
 TIE_SHARE = 0.01  # of the rows, rounded up

@@ -7,10 +7,10 @@ from eartune.data.example import Problem
 from eartune.errors import BadRowsError, DataError
 from eartune.progress import note, warn
 
-__all__ = ["Audit", "admit", "warn_of_overlap"]
+__all__ = ["Audit", "strict_audit", "warn_of_overlap"]
 
 
-def admit(
+def strict_audit(
     corpus: Corpus,
     *,
     faults: Faults | None = None,

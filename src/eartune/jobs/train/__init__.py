@@ -2,9 +2,9 @@
 
 from typing import Any, Unpack
 
-from eartune.jobs.train_request import make_request
+from eartune.jobs.train.arguments import make_request
+from eartune.options import DataKeywords, PathLike, Seconds
 from eartune.results.train import TrainResult
-from eartune.settings import DataKeywords, PathLike, Seconds
 
 
 def train(
@@ -57,6 +57,6 @@ def train(
     del options["config"], options["reading"]
     request = make_request(options | dict(reading), config)
 
-    from eartune.jobs.train_run import carry_out  # after the options are checked: torch is slow to import
+    from eartune.jobs.train.run import run_training  # after the options are checked: torch is slow to import
 
-    return carry_out(request)
+    return run_training(request)

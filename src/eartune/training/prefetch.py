@@ -15,14 +15,14 @@ from eartune.data.example import Example
 from eartune.data.plan import Unit
 from eartune.errors import DataError, EartuneError
 from eartune.families.base import Item
-from eartune.settings import SAMPLING_RATE
-from eartune.training.feed import Update
+from eartune.options import SAMPLING_RATE
+from eartune.training.sampler import Update
 
 UPDATES_AHEAD = 3
 
 
 @dataclass(frozen=True)
-class Pending:
+class Prefetched:
     update: Update
     items: list[Future[Item]]  # this process's share
 
@@ -55,13 +55,13 @@ def loading_pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(1, min(8, (os.cpu_count() or 1) // 2)), "eartune-audio")
 
 
-def load_ahead(
+def prefetch(
     updates: Iterator[Update],
     own_share: Callable[[list[Unit]], Sequence[Unit]],
     is_cached: Callable[[Unit], bool],
-) -> Generator[Pending, None, None]:
+) -> Generator[Prefetched, None, None]:
     """Each update with its audio under way. A stream's bad row is raised when its turn comes, not sooner."""
-    queue: deque[Pending] = deque()
+    queue: deque[Prefetched] = deque()
     failure: EartuneError | None = None
     pool = loading_pool()
 
@@ -76,7 +76,7 @@ def load_ahead(
         while True:
             try:
                 while not failure and len(queue) <= UPDATES_AHEAD and (update := next(updates, None)):
-                    queue.append(Pending(update, [start(unit) for unit in own_share(update.units)]))
+                    queue.append(Prefetched(update, [start(unit) for unit in own_share(update.units)]))
             except EartuneError as error:
                 failure = error
             if not queue:

@@ -9,8 +9,8 @@ import numpy as np
 from eartune.audio.clip import ArrayClip, BytesClip, DeferredClip, FileClip
 from eartune.data.audit import Audit
 from eartune.data.example import Example
+from eartune.options import Seconds
 from eartune.results.check import Profile
-from eartune.settings import Seconds
 
 SAMPLE_ROWS = 3
 

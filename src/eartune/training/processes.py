@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class Processes:
     rank: int
     size: int
     device: torch.device
@@ -61,11 +61,11 @@ class Team:
                 f"them with torchrun or accelerate launch, or unset WORLD_SIZE.\n{_first_line(error)}"
             ) from error
         if ours:
-            atexit.register(_disband)
+            atexit.register(_destroy_group)
         return cls(state.process_index, state.num_processes, chosen if chosen.type == "cpu" else state.device)
 
     @contextmanager
-    def working(self) -> Iterator[None]:
+    def on_own_device(self) -> Iterator[None]:
         """Seeding, emptying the cache and asking what a GPU supports all act on torch's current GPU."""
         on_gpu = self.device.type == "cuda"
         try:
@@ -74,17 +74,17 @@ class Team:
         except BaseException:
             if on_gpu:
                 # NCCL's orderly end can wait for the others, and they may be waiting for this process.
-                atexit.unregister(_disband)
+                atexit.unregister(_destroy_group)
             raise
 
     @property
-    def is_first(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
-    def share(self, items: Sequence[T]) -> list[T]:
+    def shard(self, items: Sequence[T]) -> list[T]:
         return list(items[self.rank :: self.size])
 
-    def add_up(self, values: Sequence[float]) -> list[float]:
+    def all_reduce(self, values: Sequence[float]) -> list[float]:
         if self.size == 1:
             return list(values)
         total = torch.tensor(values, dtype=torch.float64, device=self.device)
@@ -98,7 +98,8 @@ class Team:
             return [value]
         own = torch.frombuffer(bytearray(json.dumps(value).encode()), dtype=torch.uint8)
         sizes = [
-            int(size) for size in self.add_up([len(own) * (rank == self.rank) for rank in range(self.size)])
+            int(size)
+            for size in self.all_reduce([len(own) * (rank == self.rank) for rank in range(self.size)])
         ]
         padded = torch.nn.functional.pad(own, (0, max(sizes) - len(own))).to(self.device)
         parts = [torch.empty_like(padded) for _ in sizes]
@@ -108,7 +109,7 @@ class Team:
             json.loads(part[:size].cpu().numpy().tobytes()) for part, size in zip(parts, sizes, strict=True)
         ]
 
-    def together(self, action: Callable[[], T]) -> list[T]:
+    def on_all(self, action: Callable[[], T]) -> list[T]:
         """Run `action` everywhere and gather what it gives. If it fails anywhere, it fails everywhere."""
         if self.size == 1:
             return [action()]
@@ -122,15 +123,15 @@ class Team:
             raise getattr(errors, failed["error"])(failed["message"])
         return [outcome["value"] for outcome in outcomes]
 
-    def by_first(self, action: Callable[[], T]) -> T:
+    def on_main(self, action: Callable[[], T]) -> T:
         """Run `action` in the first process, which alone writes files, and tell the others its outcome."""
-        return self.together(lambda: action() if self.is_first else None)[0]  # type: ignore[return-value]
+        return self.on_all(lambda: action() if self.is_main else None)[0]  # type: ignore[return-value]
 
-    def add_up_gradients(self, parameters: Sequence[Tensor]) -> None:
+    def all_reduce_gradients(self, parameters: Sequence[Tensor]) -> None:
         """One exchange for a whole update, so that uneven batches, dropped layers and retries cannot hang."""
         if self.size == 1:
             return
-        holders = self.add_up([parameter.grad is not None for parameter in parameters])
+        holders = self.all_reduce([parameter.grad is not None for parameter in parameters])
         buckets: list[list[Tensor]] = [[]]
         for parameter, held in zip(parameters, holders, strict=True):
             if held:
@@ -147,7 +148,7 @@ class Team:
                 gradient.copy_(part.view_as(gradient))
 
 
-def _disband() -> None:
+def _destroy_group() -> None:
     if distributed.is_initialized():
         distributed.destroy_process_group()
 

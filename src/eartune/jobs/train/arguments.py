@@ -13,8 +13,8 @@ import yaml
 
 from eartune.data.textfile import read_text
 from eartune.errors import OptionError
+from eartune.options import DataOptions, PathLike, TrainSettings, flag, require_number
 from eartune.paths import expanded
-from eartune.settings import DataOptions, PathLike, TrainSettings, flag, require_number
 
 FORMAT_VERSION = 1  # of a config file, which may leave it out, and of the run.json that can serve as one
 

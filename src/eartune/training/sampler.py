@@ -13,7 +13,7 @@ from eartune.data.example import Example
 from eartune.data.plan import Unit, plan_updates
 from eartune.errors import DataError
 from eartune.families.base import Family
-from eartune.settings import TrainSettings
+from eartune.options import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def count_updates(examples: Sequence[Example], settings: TrainSettings) -> int:
     return max(1, math.ceil(min(len(examples), seconds / settings.batch_seconds - 1e-6)))
 
 
-class Feed:
+class Sampler:
     """Epochs over examples that are all known."""
 
     def __init__(self, family: Family, examples: Sequence[Example], settings: TrainSettings) -> None:
@@ -86,7 +86,7 @@ class Feed:
         return [family.fit(update) for update in dealt]
 
 
-class StreamFeed(Feed):
+class StreamSampler(Sampler):
     """Passes over a stream, each buffer of which is planned like a small epoch."""
 
     def __init__(

@@ -13,17 +13,17 @@ from eartune.data.read import read
 from eartune.data.request import Modality
 from eartune.data.tables.splits import role_of
 from eartune.errors import DataError, OptionError
-from eartune.jobs.check_profile import profile_of, rows_of
+from eartune.jobs.check.profile import profile_of, rows_of
+from eartune.options import DataKeywords, DataOptions, LoadOptions, PathLike, TrainSettings, flag
 from eartune.progress import note, warn
 from eartune.results.check import CheckResult, Compared
-from eartune.settings import DataKeywords, DataOptions, LoadOptions, PathLike, TrainSettings, flag
 
 if TYPE_CHECKING:
     from eartune.inference.model import Model
 
 
 @dataclass(frozen=True)
-class _Demands:
+class _ModelChecks:
     """What a model asks of its data. No model asks nothing."""
 
     name: str | None = None
@@ -67,14 +67,14 @@ def check(
         for name in ("decoder", "length_adapter", "tokenizer"):
             if getattr(loading, name):
                 raise OptionError(f"{flag(name)} describes a model. Name that model with --model.")
-    demands = _Demands() if model is None else _demands_of(model, loading, settings)
+    checks = _ModelChecks() if model is None else _checks_of(model, loading, settings)
 
-    corpus = read(data, options, modality=demands.modality)
-    training = _audit(corpus, demands.to_learn, demands)
+    corpus = read(data, options, modality=checks.modality)
+    training = _audit(corpus, checks.to_learn, checks)
     problems, compared = [*training.problems, *single_class(training.examples)], []
-    modality = demands.modality or _modality_of(corpus)
+    modality = checks.modality or _modality_of(corpus)
     for other, stops_training in _evaluation_data(data, eval, corpus, options, modality):
-        evaluation = _audit(other, _once_trained(demands.to_predict, training), demands)
+        evaluation = _audit(other, _once_trained(checks.to_predict, training), checks)
         problems += evaluation.problems if stops_training else map(_as_warning, evaluation.problems)
         problems += overlap(training, evaluation)
         compared.append(Compared(other.name, evaluation.rows, len(evaluation.examples), evaluation.seconds))
@@ -83,7 +83,7 @@ def check(
         layout=corpus.layout,
         columns=dict(corpus.columns),
         split=corpus.split,
-        model=demands.name,
+        model=checks.name,
         complete=corpus.stream is None,
         rows=training.rows,
         usable=len(training.examples),
@@ -95,7 +95,7 @@ def check(
     )
 
 
-def _demands_of(model: "PathLike | Model", loading: LoadOptions, settings: TrainSettings) -> _Demands:
+def _checks_of(model: "PathLike | Model", loading: LoadOptions, settings: TrainSettings) -> _ModelChecks:
     # These import torch, which a check without a model does without.
     from eartune.families.base import Family
     from eartune.inference.load import load_model
@@ -109,7 +109,7 @@ def _demands_of(model: "PathLike | Model", loading: LoadOptions, settings: Train
 
     if not isinstance(predictor, Family):
         note(f"{loaded._name} is an export, so rows are checked for prediction and not for training.")
-        return _Demands(loaded._name, predictor.traits.modality, to_predict, to_predict)
+        return _ModelChecks(loaded._name, predictor.traits.modality, to_predict, to_predict)
 
     def to_learn(example: Example) -> Iterator[Problem]:
         return predictor.faults(example, settings)
@@ -118,7 +118,9 @@ def _demands_of(model: "PathLike | Model", loading: LoadOptions, settings: Train
     for problem in to_learn(Example(language=settings.language, task=settings.task)):
         if problem.kind == "unknown_language":
             raise OptionError(f"{problem.message} {problem.fix}".strip())
-    return _Demands(loaded._name, predictor.traits.modality, to_learn, to_predict, predictor.decode_labels)
+    return _ModelChecks(
+        loaded._name, predictor.traits.modality, to_learn, to_predict, predictor.decode_labels
+    )
 
 
 def _once_trained(faults: Faults | None, training: Audit) -> Faults | None:
@@ -127,8 +129,8 @@ def _once_trained(faults: Faults | None, training: Audit) -> Faults | None:
     return faults and (lambda row: faults(replace(row, language=None) if row.language in taught else row))
 
 
-def _audit(corpus: Corpus, faults: Faults | None, demands: _Demands) -> Audit:
-    result = audit(corpus, faults=faults, decode_labels=demands.decode_labels)
+def _audit(corpus: Corpus, faults: Faults | None, checks: _ModelChecks) -> Audit:
+    result = audit(corpus, faults=faults, decode_labels=checks.decode_labels)
     if not result.rows:
         raise DataError(f"{corpus.name} has no rows.")
     if corpus.stream is not None:

@@ -8,10 +8,10 @@ from typing import Any
 
 from eartune.errors import DataError, OptionError
 from eartune.families.base import DataSize, Family, Recipe
-from eartune.jobs.train_data import TrainingData
+from eartune.jobs.train.training_data import TrainingData
+from eartune.options import TrainSettings, flag
 from eartune.progress import note, warn
-from eartune.settings import TrainSettings, flag
-from eartune.training.feed import count_updates
+from eartune.training.sampler import count_updates
 
 DEFAULT_LORA_RANK = 16
 MOST_VALIDATIONS = 10  # where epochs are short
