@@ -2,6 +2,7 @@ import pytest
 from support.reading import faults, files, labelled, load, spans, texts, touch, write
 
 from eartune import DataError, OptionError
+from eartune.data.textfile import read_text
 
 
 def test_a_quote_that_never_closes_spares_the_following_rows(tmp_path):
@@ -110,6 +111,8 @@ def test_impossible_times_are_named_by_line(tmp_path):
         ("cp1250", "Zażółć gęślą jaźń, proszę pana, bo są święta"),
         ("cp1250", "Příliš žluťoučký kůň úpěl ďábelské ódy a večeře ještě není"),
         ("cp1254", "Pijamalı hasta yağız şoföre çabucak güvendi; ışığı açtı, kapıyı kapattı, dışarı çıktı"),
+        ("cp1257", "Ačiū, labai gražu, šiandien žmonės ėjo į mišką"),
+        ("cp874", "สวัสดีครับวันนี้อากาศดี"),
         ("cp1251", "Мы долго шли по дороге, и вечером в городе уже было совсем темно"),
         ("cp932", "今日はとても天気がいいので、公園へ散歩に行きました。"),
     ],
@@ -117,6 +120,22 @@ def test_impossible_times_are_named_by_line(tmp_path):
 def test_legacy_encodings_are_guessed_aloud(tmp_path, caplog, encoding, text):
     assert texts(load(write(tmp_path / "m.tsv", f"audio\ttext\na.wav\t{text}\n", encoding))) == [text]
     assert "--encoding" in caplog.text
+
+
+@pytest.mark.parametrize("text", ["José", "naïve", "è così", "it costs £5"])
+def test_one_odd_character_is_read_as_cp1252(tmp_path, text):
+    assert texts(load(write(tmp_path / "m.csv", f"audio,text\na.wav,{text}\n", "cp1252"))) == [text]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["good day", "добрый день", "今日はとても天気がいい"])
+def test_utf16_needs_no_mark(tmp_path, encoding, text):
+    assert texts(load(write(tmp_path / "m.csv", f"text,audio\n{text},a.wav\n", encoding))) == [text]
+
+
+@pytest.mark.parametrize(("content", "encoding"), [("yes", "utf-16-le"), ("yes\0", "utf-8")])
+def test_one_word_in_utf16_is_told_from_one_padded_with_zeros(tmp_path, content, encoding):
+    assert read_text(write(tmp_path / "a.txt", content, encoding)) == content
 
 
 def test_the_encoding_option_settles_a_guess(tmp_path):

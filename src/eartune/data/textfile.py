@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO, cast
 
 from eartune import progress
-from eartune.data.textfile_encoding import from_signature, guess_legacy
 from eartune.errors import DataError, OptionError
 from eartune.options import PathLike
 
@@ -21,6 +20,12 @@ _BLOCK = 1 << 20
 _SAMPLE_BYTES = 1 << 16
 # Python lists these as encodings, but no file is saved in them, and they can give halves of characters.
 _ESCAPE_CODECS = ("unicode-escape", "raw-unicode-escape", "utf-7", "idna", "punycode")
+_MARKS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
+    (codecs.BOM_UTF8,): "utf-8",
+}
+_LEAST_CONFIDENCE = 0.055  # one or two accented letters fit many code pages, and get less than this
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c]")
 _END_OF_FILE = "\x1a"  # DOS tools still write it
 
@@ -36,12 +41,9 @@ class TextFile:
         stated = _known_codec(encoding) if encoding else None
         with open_bytes(path) as file:
             head = file.read(4096)
-        signed = from_signature(head)
-        if not stated and not signed and b"\0" in head and (_CONTROL.search(head) or not head.strip(b"\0")):
-            raise DataError(f"{path} is not a file of text. If it is, name its encoding with --encoding.")
         # A byte-order mark is surer than an option that may have been meant for another of the files.
-        marked = signed if signed in ("utf-8", "utf-16", "utf-32") else None
-        self.encoding = marked or stated or signed or self._detect()
+        marked = next((name for marks, name in _MARKS.items() if head.startswith(marks)), None)
+        self.encoding = marked or stated or self._detect(head)
 
     def head(self, characters: int) -> str:
         with self._open() as file:
@@ -79,7 +81,15 @@ class TextFile:
         except UnicodeError as error:
             raise self._undecodable(self.encoding) from error
 
-    def _detect(self) -> str:
+    def _detect(self, head: bytes) -> str:
+        # UTF-16 has a zero in every other byte. chardet misses short files, and takes damaged ones for it.
+        even, odd = head[0::2].count(0), head[1::2].count(0)
+        if max(even, odd) > max(len(head) / 16, 2) and min(even, odd) <= max(even, odd) / 8:
+            return "utf-16-le" if odd > even else "utf-16-be"
+        if b"\0" in head and (_CONTROL.search(head) or not head.strip(b"\0")):
+            raise DataError(
+                f"{self.path} is not a file of text. If it is, name its encoding with --encoding."
+            )
         if self._first_bad_line("utf-8") is None:
             return "utf-8"
         sample = bytearray()
@@ -90,10 +100,9 @@ class TextFile:
         as_utf8 = sample.decode("utf-8", "replace")
         broken = as_utf8.count("\ufffd")
         # Mostly sound UTF-8 is a damaged or mixed file, and any code page would garble its sound part.
-        mixed = len(re.findall(r"[^\x00-\x7f]", as_utf8)) - broken >= broken
-        encoding = None if mixed else guess_legacy(bytes(sample))
-        if encoding is None:
+        if len(re.findall(r"[^\x00-\x7f]", as_utf8)) - broken >= broken:
             raise self._undecodable("utf-8")
+        encoding = _likeliest(bytes(sample))
         word = re.search(r"\w{0,15}[^\x00-\x7f]\w{0,15}", sample.decode(encoding, "replace"))
         progress.warn(
             f'{self.path} is not UTF-8, and is read as {encoding}. If "{word[0] if word else ""}" looks '
@@ -133,6 +142,13 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if packed else file
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def _likeliest(sample: bytes) -> str:
+    import chardet  # slow to import, and UTF-8 does without it
+
+    guess = chardet.detect(sample, prefer_superset=True, compat_names=False)
+    return guess["encoding"] if guess["encoding"] and guess["confidence"] >= _LEAST_CONFIDENCE else "cp1252"
 
 
 def _known_codec(encoding: str) -> str:

@@ -1,7 +1,9 @@
 """Silero's voice-activity network, run on many windows at once.
 
 The weights come from the `silero-vad` package, which is never imported: importing it sets torch to one thread
-for the whole process, and its own model takes one window a call. Only the LSTM needs the windows in order.
+for the whole process, and its own model takes one window a call, which is about 13 times as slow. Only the LSTM
+needs the windows in order. The weights' names are not public, so the package is pinned, and a test compares the
+two models.
 """
 
 from functools import cache
@@ -55,7 +57,9 @@ def package_folder() -> Path:
 def _network() -> tuple[dict[str, Tensor], torch.nn.LSTM]:
     path = package_folder() / "data" / "silero_vad_16k.safetensors"
     if not path.is_file():
-        raise ModelError(f"The voice detector's weights, {path}, are missing. Run: pip install -U silero-vad")
+        raise ModelError(
+            f"The voice detector's weights, {path}, are missing. Run: pip install silero-vad==6.3"
+        )
     weights = load_file(path)
     # Built on the meta device so that it draws none of the caller's random numbers.
     lstm = torch.nn.LSTM(_WIDTH, _WIDTH, device="meta")
