@@ -89,6 +89,10 @@ def test_only_regular_files_are_opened(tmp_path):
         assert refusal_of(FileClip(str(path))).kind == "missing_audio"
 
 
+def test_a_missing_file_outside_a_manifest_gets_no_advice_about_manifests(tmp_path):
+    assert refusal_of(FileClip(str(tmp_path / "gone.wav"))).fix == "Correct the path."
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_samples_that_are_not_finite_are_located(tmp_path, value):
     samples = babble(6)

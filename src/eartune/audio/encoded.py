@@ -58,16 +58,12 @@ def open_encoded(clip: FileClip | BytesClip) -> Encoded:
         raise unreadable(clip.path, error) from error
 
 
-def file_status(path: str) -> os.stat_result:
+def file_status(path: str, if_missing: str = "Correct the path.") -> os.stat_result:
     """Of a regular file. Opening a pipe or a device could wait for ever."""
     try:
         status = os.stat(path)  # noqa: PTH116 (called for every row, and pathlib is several times slower)
     except (FileNotFoundError, NotADirectoryError, ValueError):
-        raise AudioError(
-            "missing_audio",
-            f"{short_path(path)} does not exist.",
-            "Correct the path. If a manifest's paths start from another folder, name it with --audio-root.",
-        ) from None
+        raise AudioError("missing_audio", f"{short_path(path)} does not exist.", if_missing) from None
     except OSError as error:
         raise unreadable(path, error) from error
     if not stat.S_ISREG(status.st_mode):

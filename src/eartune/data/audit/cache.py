@@ -19,6 +19,7 @@ from eartune.audio.measure import Measure
 # Part of the file's name, so that versions never read each other's entries. Raise it when measuring changes.
 FORMAT_VERSION = 1
 LOCK_WAIT_SECONDS = 5.0
+_IF_MISSING = "Correct the path. If a manifest's paths start from another folder, name it with --audio-root."
 _MEASURE = struct.Struct("<dIIdddQQ")
 
 
@@ -32,7 +33,7 @@ def cache_folder() -> Path:
 
 
 def key_of(clip: FileClip) -> Key:
-    status = file_status(clip.path)
+    status = file_status(clip.path, _IF_MISSING)
     place = hashlib.blake2b(os.fsencode(f"{clip.start} {clip.end} {clip.path}"), digest_size=16).digest()
     return Key(place, zlib.crc32(f"{status.st_size} {status.st_mtime_ns}".encode() + place))
 
