@@ -7,8 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eartune.audio.clip import FileClip
+from eartune.data import holdout
 from eartune.data.example import Example
-from eartune.data.holdout import hold_out
+
+
+def hold_out(rows, seed, digests=None):
+    """Without `digests`, no row is a copy of another."""
+    return holdout.hold_out(rows, seed, np.arange(len(rows), dtype=np.uint64) if digests is None else digests)
 
 
 def speech(speakers, seconds=5.0):

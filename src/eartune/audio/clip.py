@@ -47,6 +47,10 @@ class DeferredClip:
 Clip: TypeAlias = FileClip | BytesClip | ArrayClip | DeferredClip
 
 
+def fetched(clip: Clip) -> FileClip | BytesClip | ArrayClip:
+    return clip.fetch() if isinstance(clip, DeferredClip) else clip
+
+
 def describe(clip: Clip) -> str:
     """The clip in a few words, to begin a sentence with."""
     if isinstance(clip, ArrayClip):

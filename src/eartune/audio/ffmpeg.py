@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from eartune.audio.block import BLOCK_FRAMES, Block
 from eartune.audio.encoded import Encoded
 from eartune.audio.error import CodecError
-from eartune.audio.seek_index import landmarks_of
+from eartune.audio.seek_index import index_of
 from eartune.options import Seconds
 
 # Only formats that hold their own audio. Playlists and scripts (hls, dash, concat, sdp) are not among them,
@@ -43,14 +43,15 @@ class FfmpegReader:
     def _open(self, file: Encoded, format: str | None = None) -> None:
         file.seek(0)
         try:
-            self._container: Any = av.open(file, "r", format, container_options=OPTIONS, **_ANY_TAGS)
+            self._container = av.open(file, "r", format, container_options=OPTIONS, **_ANY_TAGS)
         except av.FFmpegError as error:
             raise CodecError("it is damaged, or in no known audio format") from error
-        self._stream: Any = self._container.streams.best("audio")
-        if self._stream is None or self._stream.codec_context is None:
+        stream = self._container.streams.best("audio")
+        if not isinstance(stream, av.AudioStream) or stream.codec_context is None:
             has_audio = bool(self._container.streams.audio)
             self.close()
             raise CodecError("its audio codec is not known" if has_audio else "it has no audio track")
+        self._stream, self._tick = stream, stream.time_base or 1
 
     def _reopen(self, file: Encoded, format: str | None = None) -> None:
         self.close()
@@ -66,7 +67,7 @@ class FfmpegReader:
         except av.FFmpegError as error:
             raise CodecError(f"it is damaged ({error.strerror})") from error
 
-    def _frames_near(self, start: Seconds) -> tuple[Seconds, Iterator[Any]]:
+    def _frames_near(self, start: Seconds) -> tuple[Seconds, Iterator[av.AudioFrame]]:
         """Frames from some time at or before `start`, and that time, counted from the first sample."""
         if start <= 2 * LEAD_IN:
             return 0.0, self._frames()
@@ -78,13 +79,13 @@ class FfmpegReader:
         self._reopen(self._file)
         return 0.0, self._frames()
 
-    def _entries(self, origin: Seconds, start: Seconds) -> Iterator[tuple[Seconds, Iterator[Any]]]:
+    def _entries(self, origin: Seconds, start: Seconds) -> Iterator[tuple[Seconds, Iterator[av.AudioFrame]]]:
         """Ways to enter the file before `start`, the best first. `origin` is the first sample's timestamp."""
         file, format = self._file, self._container.format.name
         if format in UNINDEXED_FORMATS and file.path and start > WORTH_AN_INDEX:
-            landmarks = landmarks_of((file.path, file.size, file.changed))
-            if landmark := landmarks.before(origin + start - LEAD_IN, self._survey):
-                time, offset = landmark
+            index = index_of(file.path, file.size, file.changed)
+            if entry := index.before(origin + start - LEAD_IN, self._packet_places):
+                time, offset = entry
                 self._reopen(file.from_offset(offset), format)
                 yield from self._entered(origin - time)
             return
@@ -93,13 +94,13 @@ class FfmpegReader:
             if start <= lead_in:
                 return
             try:
-                timestamp = int((origin + start - lead_in) / self._stream.time_base)
+                timestamp = int((origin + start - lead_in) / self._tick)
                 self._container.seek(timestamp, stream=self._stream)
             except (av.FFmpegError, OverflowError):
                 continue
             yield from self._entered(origin)
 
-    def _entered(self, origin: Seconds) -> Iterator[tuple[Seconds, Iterator[Any]]]:
+    def _entered(self, origin: Seconds) -> Iterator[tuple[Seconds, Iterator[av.AudioFrame]]]:
         frames = self._frames()
         # The first frame after a seek may be stamped with the time of a packet that gave no sound.
         next(frames, None)
@@ -107,13 +108,13 @@ class FfmpegReader:
         if frame is not None and frame.time is not None:
             yield frame.time - origin, chain([frame], frames)
 
-    def _survey(self) -> Iterator[tuple[Seconds, int]]:
-        tick = float(self._stream.time_base)
+    def _packet_places(self) -> Iterator[tuple[Seconds, int]]:
+        tick = float(self._tick)
         for packet in self._container.demux(self._stream):
             if packet.pts is not None and packet.pos is not None:
                 yield packet.pts * tick, packet.pos
 
-    def _frames(self) -> Iterator[Any]:
+    def _frames(self) -> Iterator[av.AudioFrame]:
         bad = 0
         for count, packet in enumerate(self._container.demux(self._stream)):
             try:
@@ -124,16 +125,15 @@ class FfmpegReader:
                     raise
 
 
-def _converted(frames: Iterable[Any]) -> Iterator[Block]:
+def _converted(frames: Iterable[av.AudioFrame]) -> Iterator[Block]:
     """As interleaved floats. Broadcasts and joined files change their rate or channels as they go."""
     form = None
-    converter: Any = None
     for frame in frames:
         if form != (form := (frame.format.name, frame.layout.name, frame.sample_rate)):
             converter = av.AudioResampler(format="flt")
         for floats in converter.resample(frame):
             channels = floats.layout.nb_channels
-            samples = np.frombuffer(floats.planes[0], np.float32, floats.samples * channels)
+            samples = np.frombuffer(cast(bytes, floats.planes[0]), np.float32, floats.samples * channels)
             yield Block(samples.reshape(-1, channels), floats.sample_rate)
 
 

@@ -26,9 +26,6 @@ class Header(NamedTuple):
     end: int = 0  # how many bytes the file should have at least; 0 where it does not say
     seconds: Seconds = 0.0  # and how much audio, where no library would notice that some is lost
 
-    def is_cut_off(self, file: Encoded) -> bool:
-        return self.end > file.size
-
 
 def read_header(file: Encoded) -> Header:
     head = file.at(0, 64)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from eartune.audio.block import mix_down
-from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, describe
+from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, describe, fetched
 from eartune.audio.encoded import open_encoded, unreadable
-from eartune.audio.recorded import fetched, recorded_blocks
+from eartune.audio.recorded import recorded_blocks
 from eartune.options import SAMPLING_RATE, Seconds
 
 FULL_SCALE = 0.99  # 8-bit audio reaches only 127/128

@@ -9,7 +9,7 @@ import numpy as np
 
 from eartune.audio import limits
 from eartune.audio.block import BLOCK_FRAMES, Block
-from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip, describe
+from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, describe, fetched
 from eartune.audio.encoded import Encoded, open_encoded, unreadable
 from eartune.audio.error import AudioError, CodecError
 from eartune.audio.headers import guess_content, read_header
@@ -19,10 +19,6 @@ from eartune.options import SAMPLING_RATE, Seconds
 # Times in manifests and subtitles are rounded, so the last segment often ends a little after its recording.
 MAX_OVERSHOOT: Seconds = 0.5
 DECODERS_AGREE_WITHIN: Seconds = 0.03
-
-
-def fetched(clip: Clip) -> FileClip | BytesClip | ArrayClip:
-    return clip.fetch() if isinstance(clip, DeferredClip) else clip
 
 
 def recorded_blocks(clip: Clip, limit: Seconds = limits.MAX_SECONDS) -> Iterator[Block]:
@@ -79,7 +75,7 @@ class _Decoding:
     def __init__(self, file: Encoded, name: str, start: Seconds, end: Seconds | None, limit: Seconds) -> None:
         self.file, self.name, self.start, self.end, self.limit = file, name, start, end, limit
         self.header = read_header(file)
-        self.is_cut_off = self.header.is_cut_off(file)
+        self.is_cut_off = self.header.end > file.size
         self.reached = start
         self.length: Seconds | None = None  # of the whole recording, where its header tells it
         self.is_length_exact = False

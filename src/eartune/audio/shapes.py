@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import IO, SupportsFloat, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ RATE_KEYS = ("sampling_rate", "sample_rate", "rate", "sr")
 _ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
-def to_clip(value: Any, sampling_rate: float | None = None) -> Clip:
+def to_clip(value: object, sampling_rate: object = None) -> Clip:
     """Take a path, a file's bytes, an open file, samples, (samples, rate) or a `datasets` audio dict.
 
     `sampling_rate` is that of bare samples. An encoded file's header says its own.
@@ -37,13 +37,11 @@ def to_clip(value: Any, sampling_rate: float | None = None) -> Clip:
         return BytesClip(bytes(value))
     if isinstance(value, Mapping):
         return _from_mapping(value, sampling_rate)
-    if hasattr(
-        value, "get_all_samples"
-    ):  # torchcodec's decoder, which `datasets` gives where it is installed
+    if hasattr(value, "get_all_samples"):  # torchcodec's decoder, as `datasets` may give
         decoded = value.get_all_samples()
         return _array_clip(_as_array(decoded.data).T, decoded.sample_rate)
     if hasattr(value, "read"):
-        return _from_open_file(value)
+        return _from_open_file(cast(IO[bytes], value))
     if isinstance(value, tuple | list) and len(value) == 2:
         first, second = value
         if _is_number(first) != _is_number(second):
@@ -65,7 +63,7 @@ def _file_clip(path: str) -> FileClip:
     return FileClip(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
-def _from_mapping(value: Mapping[str, Any], sampling_rate: float | None) -> Clip:
+def _from_mapping(value: Mapping[str, object], sampling_rate: object) -> Clip:
     for key in SAMPLE_KEYS:
         if value.get(key) is not None:
             own = next((value[name] for name in RATE_KEYS if value.get(name) is not None), None)
@@ -82,7 +80,7 @@ def _from_mapping(value: Mapping[str, Any], sampling_rate: float | None) -> Clip
     )
 
 
-def _from_open_file(file: Any) -> BytesClip:
+def _from_open_file(file: IO[bytes]) -> BytesClip:
     try:
         if hasattr(file, "seekable") and file.seekable():
             file.seek(0)  # a buffer that was just written stands at its end
@@ -94,11 +92,11 @@ def _from_open_file(file: Any) -> BytesClip:
     return BytesClip(data, str(getattr(file, "name", "The open file")))
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> TypeGuard[SupportsFloat]:
     return isinstance(value, Real) or getattr(value, "ndim", None) == 0
 
 
-def _agreed(own: Any, given: float | None) -> Any:
+def _agreed(own: object, given: object) -> object:
     if own is not None and given is not None and own != given:
         raise AudioError(
             "bad_array",
@@ -108,14 +106,19 @@ def _agreed(own: Any, given: float | None) -> Any:
     return given if own is None else own
 
 
-def _as_array(value: Any) -> NDArray[Any]:
+def to_numpy(value: object) -> NDArray[np.number]:
+    """From an array of any library, or nested lists. Ragged ones are a `ValueError`."""
     if hasattr(value, "detach"):  # a torch tensor, on any device; NumPy has no bfloat16
-        value = value.detach().cpu()
-        value = (value.float() if value.is_floating_point() else value).numpy()
+        tensor = value.detach().cpu()
+        return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    array = np.asarray(value)
+    # pandas holds nested lists as arrays of arrays.
+    return np.asarray(array.tolist()) if array.dtype == object and array.ndim else array
+
+
+def _as_array(value: object) -> NDArray[np.number]:
     try:
-        array = np.asarray(value)
-        if array.dtype == object and array.ndim:  # pandas holds nested lists as arrays of arrays
-            array = np.asarray(array.tolist())
+        array = to_numpy(value)
     except (ValueError, TypeError, RuntimeError):
         raise AudioError(
             "bad_array",
@@ -132,7 +135,7 @@ def _as_array(value: Any) -> NDArray[Any]:
     return array
 
 
-def _array_clip(array: NDArray[Any], rate: Any) -> ArrayClip:
+def _array_clip(array: NDArray[np.number], rate: object) -> ArrayClip:
     frames = _time_first(array)
     if rate is None:
         raise AudioError(
@@ -142,14 +145,14 @@ def _array_clip(array: NDArray[Any], rate: Any) -> ArrayClip:
         )
     if isinstance(rate, bool) or not _is_number(rate) or not math.isfinite(rate):
         raise AudioError("bad_array", f"sampling_rate is {rate!r}.", "Give a number in Hz, such as 16000.")
-    rate = round(float(rate))
-    limits.require_format(f"The array of shape {array.shape}", rate, frames.shape[1])
+    hertz = round(float(rate))
+    limits.require_format(f"The array of shape {array.shape}", hertz, frames.shape[1])
     # Samples that are not finite, or that overflow, are reported when the clip is read.
     with np.errstate(over="ignore", invalid="ignore"):
-        return ArrayClip(mix_down(_scaled(frames)), rate)
+        return ArrayClip(mix_down(_scaled(frames)), hertz)
 
 
-def _time_first(array: NDArray[Any]) -> NDArray[Any]:
+def _time_first(array: NDArray[np.number]) -> NDArray[np.number]:
     """As (time, channels)."""
     shape = array.shape
     if not array.size:
@@ -171,7 +174,7 @@ def _time_first(array: NDArray[Any]) -> NDArray[Any]:
     )
 
 
-def _scaled(frames: NDArray[Any]) -> NDArray[np.float32]:
+def _scaled(frames: NDArray[np.number]) -> NDArray[np.float32]:
     """With full scale at 1."""
     bits = 8 * frames.dtype.itemsize
     floats = frames.astype(np.float32, copy=False)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eartune.data.audit.listing import counted
-from eartune.data.audit.repeats import Digests, first_places, text_digest
+from eartune.data.audit.repeats import Digests, first_places
 from eartune.data.example import Example
 from eartune.options import Seconds
 from eartune.progress import note
@@ -28,13 +28,10 @@ Numbers = NDArray[np.intp]  # (rows,), equal for rows that belong together
 Mask = NDArray[np.bool_]  # (rows,)
 
 
-def hold_out(
-    examples: Sequence[Example], seed: int, digests: Digests | None = None
-) -> tuple[list[Example], list[Example]]:
+def hold_out(examples: Sequence[Example], seed: int, digests: Digests) -> tuple[list[Example], list[Example]]:
     """The training rows and the validation rows, each in the data's order; the second may be empty.
 
-    Rows with equal `digests`, which are the audit's, stay on one side. Without them, copies of a recording
-    are recognised only by their path.
+    Rows with equal `digests`, which are the audit's, stay on one side.
     """
     rows = len(examples)
     if rows < MIN_ROWS:
@@ -44,11 +41,7 @@ def hold_out(
     sizes = np.fromiter((row.seconds or 1.0 for row in examples), np.float64, rows)
     cap = MAX_SECONDS if is_speech else MAX_TEXTS
     share = min(max(SHARE, HANDFUL_ROWS / rows), MAX_SHARE, cap / sizes.sum())
-    copies = (
-        _numbered(row.audio or text_digest(row) for row in examples)
-        if digests is None
-        else first_places(digests)
-    )
+    copies = first_places(digests)
     rng = np.random.default_rng(seed)
 
     if not is_speech:

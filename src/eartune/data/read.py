@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from eartune import progress
 from eartune.data.corpus import Corpus
@@ -21,16 +20,14 @@ from eartune.data.tables.table import RowError
 from eartune.data.tables.values import as_text
 from eartune.errors import BadRowsError, DataError
 from eartune.options import DataOptions
-from eartune.paths import expanded
-
-__all__ = ["all_of", "combine", "read", "read_scored"]
+from eartune.paths import expanded, is_folder
 
 MAX_DRAINED_ROWS = 1_000_000
 MAX_DRAINED_BYTES = 4 << 30
 
 
 def read(
-    data: Any,
+    data: object,
     options: DataOptions,
     *,
     modality: Modality | None = None,
@@ -51,7 +48,7 @@ def read(
     return corpus
 
 
-def _read(data: Any, request: Request, name: str | None = None) -> Corpus:
+def _read(data: object, request: Request, name: str | None = None) -> Corpus:
     if isinstance(data, str | os.PathLike):
         corpus = _read_named(os.fsdecode(data), request)
     elif isinstance(data, list | tuple) and data and all(map(_is_source, data)):
@@ -76,7 +73,7 @@ def _read_named(name: str, request: Request) -> Corpus:
     return read_hub(name, request)
 
 
-def _is_source(item: Any) -> bool:
+def _is_source(item: object) -> bool:
     """Whether an item of a list is a whole source and not a row."""
     if isinstance(item, list):
         return bool(item) and (
@@ -92,7 +89,7 @@ def _is_source(item: Any) -> bool:
     )
 
 
-def _holds_splits(data: Mapping[Any, Any]) -> bool:
+def _holds_splits(data: Mapping[object, object]) -> bool:
     named = any(isinstance(key, str) and splits.role_of(key) for key in data)
     sources = all(isinstance(key, str) and _is_source(value) for key, value in data.items())
     return (named and sources) or is_a(data, "datasets", "DatasetDict", "IterableDatasetDict")
@@ -116,12 +113,12 @@ def all_of(corpus: Corpus) -> Corpus:
     return replace(corpus, examples=whole.examples, problems=whole.problems, stream=None)
 
 
-def read_scored(data: Any, options: DataOptions) -> list[tuple[Example, str]]:
+def read_scored(data: object, options: DataOptions) -> list[tuple[Example, str]]:
     """Each row's reference, with what a system made of it."""
     request = Request(options, role="test", scored=True)
     if isinstance(data, str | os.PathLike):
         path = expanded(data)
-        table = open_table(path / "predictions.jsonl" if os.path.isdir(path) else path, request)  # noqa: PTH112
+        table = open_table(path / "predictions.jsonl" if is_folder(path) else path, request)
     else:
         table = table_of_object(data)
     reader, hypotheses = RowReader(table, request), []

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eartune.audio.clip import ArrayClip, Clip, DeferredClip, FileClip, describe
+from eartune.audio.clip import ArrayClip, Clip, DeferredClip, FileClip, describe, fetched
 from eartune.audio.encoded import open_encoded
 from eartune.audio.error import CodecError
 from eartune.audio.headers import read_header
 from eartune.audio.limits import MAX_SECONDS
-from eartune.audio.recorded import fetched
 from eartune.audio.shapes import MAX_TRAILING_CHANNELS, to_clip
 from eartune.audio.sndfile import SndfileReader
 from eartune.data.tables.paths import AUDIO_SUFFIXES

@@ -108,11 +108,5 @@ def _shared_out(text: str, start: Seconds, end: Seconds) -> Iterator[_Token]:
 
 
 def _width(text: str) -> int:
-    return sum(
-        0
-        if unicodedata.category(each) == "Mn"
-        else 2
-        if unicodedata.east_asian_width(each) in ("W", "F")
-        else 1
-        for each in text
-    )
+    visible = (each for each in text if unicodedata.category(each) != "Mn")
+    return sum(2 if unicodedata.east_asian_width(each) in ("W", "F") else 1 for each in visible)

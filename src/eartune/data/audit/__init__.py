@@ -123,11 +123,8 @@ def _speech_rows(examples: Sequence[Example], decode_labels: DecodeLabels | None
                 except EartuneError as error:
                     found.append(Problem.error(example, "bad_labels", str(error)))
             if isinstance(measure, AudioError):
-                yield (
-                    example,
-                    None,
-                    [*found, Problem.error(example, measure.kind, measure.message, measure.fix)],
-                )
+                found.append(Problem.error(example, measure.kind, measure.message, measure.fix))
+                yield example, None, found
                 continue
             found += rules.speech_problems(example, measure)
             if example.seconds != measure.seconds:

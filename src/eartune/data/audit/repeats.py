@@ -37,11 +37,8 @@ def duplicates(examples: Sequence[Example], digests: Digests) -> Iterator[Proble
             kind, fix = "conflicting_labels", "Decide on one label."
             detail = f", labelled {row.label!r} here and {first.label!r} there"
         elif row.audio is None or _folded(row.text) == _folded(first.text):
-            kind, detail, fix = (
-                "duplicate",
-                "",
-                "A repeated row counts twice. Remove it, unless that is meant.",
-            )
+            kind, fix = "duplicate", "A repeated row counts twice. Remove it, unless that is meant."
+            detail = ""
         elif row.task == first.task:
             kind, fix = "conflicting_transcripts", "Keep the transcript that is right."
             detail = ", with another transcript"

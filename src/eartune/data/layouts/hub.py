@@ -3,11 +3,11 @@
 import difflib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from eartune.data.corpus import Corpus
+from eartune.data.layouts import sidecars
 from eartune.data.merge import combine
 from eartune.data.objects import read_object
 from eartune.data.request import Request
@@ -17,7 +17,7 @@ from eartune.data.tables.paths import AUDIO_SUFFIXES
 from eartune.errors import DataError, import_extra
 
 _NAME = re.compile(r"(hf://datasets/)?([A-Za-z0-9][\w-]{0,95}/\w[\w.-]{0,95})(?::([\w.-]{1,100}))?", re.ASCII)
-_FILE_SUFFIXES = (*TABLE_SUFFIXES, *AUDIO_SUFFIXES, ".gz", ".zip", ".srt", ".vtt", ".lab", ".scp")
+_FILE_SUFFIXES = (*TABLE_SUFFIXES, *AUDIO_SUFFIXES, *sidecars.SUFFIXES, ".gz", ".zip", ".scp")
 _WAIT_SECONDS = 5
 
 
@@ -31,9 +31,13 @@ def read_hub(name: str, request: Request) -> Corpus:
     datasets = import_extra("datasets", "datasets")
     try:
         builder = datasets.load_dataset_builder(repository, configuration)
-        available = list(map(str, builder.config.data_files or builder.info.splits or ["train"]))
+        files = builder.config.data_files or {}
+        available = list(map(str, files or builder.info.splits or ["train"]))
         chosen = splits.choose(name, available, request)
-        loaded = [_load(datasets, repository, configuration, builder, split) for split in chosen]
+        loaded = [
+            datasets.load_dataset(repository, configuration, split=split, **_only(split, files.get(split)))
+            for split in chosen
+        ]
     except DataError:
         raise
     except Exception as error:  # `datasets` has no base class for its errors
@@ -46,12 +50,9 @@ def read_hub(name: str, request: Request) -> Corpus:
     return corpus
 
 
-def _load(datasets: ModuleType, repository: str, configuration: str | None, builder: Any, split: str) -> Any:
+def _only(split: str, files: Iterable[str] | None) -> dict[str, object]:
     """`split=` alone would download every split."""
-    if files := (builder.config.data_files or {}).get(split):
-        keywords = {"data_files": {split: list(files)}, "verification_mode": "no_checks"}
-        return datasets.load_dataset(repository, configuration, split=split, **keywords)
-    return datasets.load_dataset(repository, configuration, split=split)
+    return {"data_files": {split: list(files)}, "verification_mode": "no_checks"} if files else {}
 
 
 def _looks_like_a_path(name: str) -> bool:

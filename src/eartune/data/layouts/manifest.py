@@ -1,18 +1,12 @@
 """Any table in a file, NeMo's manifests among them, or a folder that holds just one."""
 
-import re
 from pathlib import Path
 
 from eartune.data.corpus import Corpus
-from eartune.data.layouts.parts import Parts, table_stem, tables_in
+from eartune.data.layouts.parts import SHARD, Parts, data_tables_in, table_stem
 from eartune.data.request import Request
 from eartune.data.tables.formats import open_table
 from eartune.data.tables.row_reader import read_table
-
-SHARD = re.compile(r"[-_.]?\d+(-of-\d+.*)?$")
-NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|copying|notes?|requirements|dataset_infos?|changelog)\b", re.IGNORECASE
-)
 
 
 def read(path: Path, request: Request) -> Corpus | Parts | None:
@@ -20,7 +14,7 @@ def read(path: Path, request: Request) -> Corpus | Parts | None:
         corpus = read_table(open_table(path, request), request)
         corpus.layout = "NeMo manifest" if corpus.columns.get("audio") == "audio_filepath" else "table"
         return corpus
-    tables = [table for table in tables_in(path) if not NOT_DATA.match(table.name)]
+    tables = data_tables_in(path)
     shards = {(SHARD.sub("", table_stem(table)), table.suffix) for table in tables}
     if len(tables) == 1 or (len(shards) == 1 and tables[0].suffix != ".txt"):
         return Parts({"": tables})

@@ -1,12 +1,15 @@
 """What layouts share: saying that a corpus lies in parts, and looking through folders."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from eartune.data.tables.formats import TABLE_SUFFIXES
 
+SHARD = re.compile(r"[-_.]?\d+(-of-\d+.*)?$")
+NOT_DATA = re.compile(r"(readme|licen[cs]e|copying|notes?|requirements|dataset_infos?|changelog)\b", re.I)
 _CLUTTER = ("__MACOSX", "__pycache__", "node_modules")
 
 
@@ -30,6 +33,10 @@ def tables_in(folder: Path) -> list[Path]:
     """Files named as tables are, the preferred formats first."""
     tables = [path for path in _entries(folder, folders=False) if _suffix(path) in TABLE_SUFFIXES]
     return sorted(tables, key=lambda path: TABLE_SUFFIXES.index(_suffix(path)))
+
+
+def data_tables_in(folder: Path) -> list[Path]:
+    return [table for table in tables_in(folder) if not NOT_DATA.match(table.name)]
 
 
 def table_stem(path: Path) -> str:

@@ -2,15 +2,14 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from eartune.audio.clip import FileClip
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
-from eartune.data.layouts.manifest import NOT_DATA
-from eartune.data.layouts.parts import tables_in, walk
+from eartune.data.layouts.parts import NOT_DATA, data_tables_in, walk
 from eartune.data.request import Request
 from eartune.data.subtitles import read_cues
 from eartune.data.tables.paths import is_audio_name, preference
@@ -21,7 +20,7 @@ from eartune.data.textfile import read_text
 from eartune.errors import DataError
 
 LAYOUT = "audio beside text"
-_SUFFIXES = (".srt", ".vtt", ".lab", ".txt")  # timed ones first
+SUFFIXES = (".srt", ".vtt", ".lab", ".txt")  # timed ones first
 _TIMED_LABEL = re.compile(r"[\d.]+\s+([\d.]+)\s+(\S.*)")
 Key = tuple[Path, str]  # a folder and a stem
 
@@ -29,16 +28,14 @@ Key = tuple[Path, str]  # a folder and a stem
 def read(path: Path, request: Request) -> Corpus | None:
     if path.is_dir():
         recordings, texts = _index(walk(path))
-    elif is_audio_name(path.name) or path.suffix.lower() in _SUFFIXES[:3]:
+    elif is_audio_name(path.name) or path.suffix.lower() in SUFFIXES[:3]:
         recordings, texts = _index_around(path)
     else:
         return None
     pairs = _paired(recordings, texts)
     if not path.is_dir() and not recordings:
         raise DataError(f"{path} has no recording of the same name beside it.")
-    if not recordings or (
-        not pairs and path.is_dir() and any(not NOT_DATA.match(t.name) for t in tables_in(path))
-    ):
+    if not recordings or (not pairs and data_tables_in(path)):
         return None
     if not pairs and request.need_target:
         raise DataError(
@@ -47,12 +44,8 @@ def read(path: Path, request: Request) -> Corpus | None:
         )
     outcomes = [o for key, audio in recordings.items() for o in _rows(audio, pairs.get(key), request)]
     used = {(text.parent, _stems(text.name)[-1]) for text in pairs.values()}
-    for text in texts.values():
-        if (
-            path.is_dir()
-            and (text.parent, _stems(text.name)[-1]) not in used
-            and not NOT_DATA.match(text.name)
-        ):
+    for text in texts.values() if path.is_dir() else ():
+        if (text.parent, _stems(text.name)[-1]) not in used and not NOT_DATA.match(text.name):
             message, fix = "No recording has this file's name.", "Add the recording, or move the file away."
             outcomes.append(Problem("unused_transcript", "warning", str(text), 0, message, fix))
     examples = [outcome for outcome in outcomes if isinstance(outcome, Example)]
@@ -65,7 +58,7 @@ def _index(folders: Iterator[tuple[Path, list[str]]]) -> tuple[dict[Key, Path], 
     for folder, names in folders:
         for name in sorted(filter(is_audio_name, names), key=preference):
             recordings.setdefault((folder, name.rpartition(".")[0]), folder / name)
-        for suffix in _SUFFIXES:
+        for suffix in SUFFIXES:
             for name in (name for name in names if name.lower().endswith(suffix)):
                 texts.setdefault((folder, name.rpartition(".")[0]), folder / name)
     return dict(sorted(recordings.items())), texts
@@ -75,7 +68,7 @@ def _index_around(file: Path) -> tuple[dict[Key, Path], dict[Key, Path]]:
     """For one recording or one subtitle file, which is then the one used."""
     is_audio = is_audio_name(file.name)
     if is_audio:
-        names = [file.stem + suffix for suffix in _SUFFIXES] + [file.name + ".txt"]
+        names = [file.stem + suffix for suffix in SUFFIXES] + [file.name + ".txt"]
         names = [name for name in names if os.path.isfile(file.parent / name)]  # noqa: PTH113 (any length)
     else:
         stems = _stems(file.name)
@@ -98,9 +91,7 @@ def _paired(recordings: dict[Key, Path], texts: dict[Key, Path]) -> dict[Key, Pa
         if (folder, stem) not in recordings:
             beside[folder, _stems(text.name)[-1]].append(text)
             anywhere[stem].append(text)
-    namesakes: dict[str, int] = defaultdict(int)
-    for _, stem in recordings:
-        namesakes[stem] += 1
+    namesakes = Counter(stem for _, stem in recordings)
 
     pairs, homes = {}, {folder.name for folder, _ in recordings}
     for folder, stem in recordings:

@@ -4,6 +4,7 @@ from itertools import islice
 from pathlib import Path
 
 from eartune import progress
+from eartune.data.layouts import sidecars
 from eartune.data.layouts.parts import Parts, subfolders, walk
 from eartune.data.request import Request
 from eartune.data.tables import splits
@@ -29,7 +30,7 @@ def read(path: Path, request: Request) -> Parts | None:
 def _is_transcribed(folder: Path) -> bool:
     """Whether recordings lie beside their transcripts, unlike those that the splits' manifests point to."""
     for _, names in islice(walk(folder), 5):
-        stems = {name[:-4] for name in names if name.lower().endswith((".txt", ".lab", ".srt", ".vtt"))}
+        stems = {name[:-4] for name in names if name.lower().endswith(sidecars.SUFFIXES)}
         if any(is_audio_name(name) and name.rpartition(".")[0] in stems for name in names):
             return True
     return False

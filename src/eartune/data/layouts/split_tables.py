@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from eartune.data.layouts.manifest import NOT_DATA, SHARD
-from eartune.data.layouts.parts import Parts, table_stem, tables_in
+from eartune.data.layouts.parts import SHARD, Parts, data_tables_in, table_stem, tables_in
 from eartune.data.request import Request
 from eartune.data.tables import splits
 from eartune.data.tables.paths import AUDIO_SUFFIXES
@@ -24,9 +23,7 @@ def read(path: Path, request: Request) -> Parts | None:
             if not shards or _form(shards[0]) == _form(table):  # else the same rows in another format
                 shards.append(table)
         # Beside metadata.csv, a test.csv is not the corpus.
-        others = (
-            t for t in tables_in(folder) if not splits.role_of(table_stem(t)) and not NOT_DATA.match(t.name)
-        )
+        others = (table for table in data_tables_in(folder) if not splits.role_of(table_stem(table)))
         lacks_training = request.role == "train" and "train" not in splits.roles_among(found)
         if found and not (lacks_training and request.options.split is None and any(others)):
             return Parts(found)

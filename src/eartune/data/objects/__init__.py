@@ -4,8 +4,8 @@ import dataclasses
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 from eartune import progress
 from eartune.data.corpus import Corpus
@@ -17,14 +17,21 @@ from eartune.data.tables.values import is_array, is_missing
 from eartune.errors import DataError
 
 
-def is_a(value: object, library: str, *classes: str) -> bool:
+@runtime_checkable
+class _MapStyle(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> object: ...
+
+
+def is_a(value: object, library: str, *classes: str) -> TypeGuard[Any]:
     """An object of a library that was never imported cannot exist."""
     return library in sys.modules and isinstance(
         value, tuple(getattr(sys.modules[library], c) for c in classes)
     )
 
 
-def read_object(data: Any, request: Request, name: str | None = None) -> Corpus:
+def read_object(data: object, request: Request, name: str | None = None) -> Corpus:
     kind = type(data).__name__
     name = name or kind
     if is_a(data, "torch.utils.data", "DataLoader"):
@@ -48,7 +55,7 @@ def table_of_object(data: Any) -> Table:
     return _as_table(data, name) or _streamed(name, lambda: data)
 
 
-def _as_table(data: Any, name: str) -> Table | None:
+def _as_table(data: object, name: str) -> Table | None:
     """None for what has no known length."""
     if is_a(data, "pandas", "Series") or is_a(data, "polars", "Series"):
         return _listed(name, data.to_list())
@@ -65,17 +72,12 @@ def _as_table(data: Any, name: str) -> Table | None:
     if isinstance(data, list | tuple | set | frozenset):
         return _listed(name, sorted(data, key=repr) if isinstance(data, set | frozenset) else data)
     streamed = is_a(data, "torch.utils.data", "IterableDataset") or is_a(data, "datasets", "IterableDataset")
-    if (
-        isinstance(data, Sized)
-        and hasattr(data, "__getitem__")
-        and not streamed
-        and not isinstance(data, bytes)
-    ):
+    if isinstance(data, _MapStyle) and not streamed and not isinstance(data, bytes):
         return _indexed(name, data)
     return None
 
 
-def as_row(item: Any) -> Row:
+def as_row(item: object) -> Row:
     if isinstance(item, Mapping):
         return {str(key): value for key, value in item.items()}
     if hasattr(item, "_asdict"):
@@ -92,13 +94,13 @@ def as_row(item: Any) -> Row:
     raise RowError("malformed_row", f"The row is {shown(item)}.", fix)
 
 
-def _listed(name: str, items: Iterable[Any]) -> Table:
+def _listed(name: str, items: Iterable[object]) -> Table:
     table = Table(name, iter(()))
     table.rows = _rows(table, items)
     return table
 
 
-def _rows(table: Table, items: Iterable[Any]) -> Rows:
+def _rows(table: Table, items: Iterable[object]) -> Rows:
     for line, item in enumerate(items, 1):
         try:
             yield line, as_row(item)
@@ -108,8 +110,8 @@ def _rows(table: Table, items: Iterable[Any]) -> Rows:
                 raise DataError(f"{table.name}:{line}  {error.message} {error.fix}") from None
 
 
-def _streamed(name: str, begin: Callable[[], Iterable[Any]]) -> Table:
-    def items() -> Iterator[Any]:
+def _streamed(name: str, begin: Callable[[], Iterable[object]]) -> Table:
+    def items() -> Iterator[object]:
         count = 0
         try:
             for item in begin():
@@ -123,7 +125,7 @@ def _streamed(name: str, begin: Callable[[], Iterable[Any]]) -> Table:
     return _listed(name, items())
 
 
-def _indexed(name: str, dataset: Any) -> Table:
+def _indexed(name: str, dataset: _MapStyle) -> Table:
     """A map-style data set: each item is read once now, and again whenever its audio is needed."""
     lock = threading.Lock()  # users' data sets share file handles and frames between calls
 
@@ -162,7 +164,7 @@ def _of_pandas(frame: Any, name: str) -> Table:
     return Table(name, ((line, dict(zip(header, cells, strict=True))) for line, cells in filled))
 
 
-def _of_columns(columns: Mapping[Any, Any], name: str) -> Table:
+def _of_columns(columns: Mapping[object, object], name: str) -> Table:
     lengths = {len(cells) if is_array(cells) else None for cells in columns.values()}
     if len(lengths) != 1 or None in lengths:
         raise DataError("A dict must hold columns of equal length. Put a single row in a list: [row].")
@@ -171,7 +173,7 @@ def _of_columns(columns: Mapping[Any, Any], name: str) -> Table:
     )
 
 
-def _of_arrow(name: str, content: Any) -> Table:
+def _of_arrow(name: str, content: object) -> Table:
     from eartune.data.tables.arrow import table_of
 
     return table_of(name, content)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from eartune.data.example import Example, Problem
 from eartune.data.objects import as_row, table_of_object
@@ -16,7 +15,7 @@ from eartune.options import DataOptions
 class RowConverter:
     """Chooses the columns once, from the first rows. Targets are optional. It can be pickled."""
 
-    def __init__(self, first_rows: Sequence[Any], options: DataOptions, modality: Modality | None) -> None:
+    def __init__(self, first_rows: Sequence[object], options: DataOptions, modality: Modality | None) -> None:
         optional = Request(options, modality, need_target=False)
         try:  # only a target that is needed is looked for by content
             self._reader = RowReader(table_of_object(list(first_rows)), replace(optional, need_target=True))
@@ -29,7 +28,7 @@ class RowConverter:
     def columns(self) -> dict[str, str]:
         return self._reader.columns
 
-    def __call__(self, item: Any, line: int = 0) -> Example | Problem:
+    def __call__(self, item: object, line: int = 0) -> Example | Problem:
         try:
             return self._reader.convert(line, as_row(item))
         except RowError as error:

@@ -17,12 +17,13 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip
+from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, fetched
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.errors import DataError, RunError
 
 FORMAT_VERSION = 1
+_DAMAGE = (zipfile.BadZipFile, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 _FIELDS = [field.name for field in fields(Example) if field.name != "audio"]
 
 
@@ -90,15 +91,7 @@ class Spool:
                 if content["format_version"] > FORMAT_VERSION:
                     raise DataError(f"{path} was written by a newer eartune. Upgrade to resume this run.")
                 yield content, archive
-        except (
-            zipfile.BadZipFile,
-            OSError,
-            EOFError,
-            KeyError,
-            TypeError,
-            ValueError,
-            RuntimeError,
-        ) as error:
+        except _DAMAGE as error:
             raise DataError(f"{path} is damaged ({error}). Start the run again in another folder.") from error
 
 
@@ -106,14 +99,14 @@ def digest(chunk: Corpus) -> str:
     return _digest(*_encode(chunk))
 
 
-def _digest(content: dict[str, Any], blobs: list[memoryview]) -> str:
+def _digest(content: dict[str, object], blobs: list[memoryview]) -> str:
     state = hashlib.sha256(json.dumps(content["rows"]).encode())
     for blob in blobs:
         state.update(blob)
     return state.hexdigest()
 
 
-def _encode(chunk: Corpus) -> tuple[dict[str, Any], list[memoryview]]:
+def _encode(chunk: Corpus) -> tuple[dict[str, object], list[memoryview]]:
     blobs: list[memoryview] = []
     rows = [
         {name: getattr(example, name) for name in _FIELDS} | {"audio": _audio(example.audio, blobs)}
@@ -123,11 +116,10 @@ def _encode(chunk: Corpus) -> tuple[dict[str, Any], list[memoryview]]:
     return {"format_version": FORMAT_VERSION, "rows": rows, "problems": problems}, blobs
 
 
-def _audio(clip: Clip | None, blobs: list[memoryview]) -> dict[str, Any] | None:
+def _audio(clip: Clip | None, blobs: list[memoryview]) -> dict[str, object] | None:
     if clip is None:
         return None
-    if isinstance(clip, DeferredClip):
-        return _audio(clip.fetch(), blobs)
+    clip = fetched(clip)
     if isinstance(clip, FileClip):
         return {"path": clip.path, "start": clip.start, "end": clip.end}
     if isinstance(clip, BytesClip):

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -57,11 +56,11 @@ def class_names(schema: pa.Schema) -> dict[str, list[str]]:
         return {}
 
 
-def _cells(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+def _cells(column: pa.Array | pa.ChunkedArray) -> list[object]:
     return list(map(_cell, column)) if pa.types.is_nested(column.type) else column.to_pylist()
 
 
-def _cell(value: pa.Scalar) -> Any:
+def _cell(value: pa.Scalar) -> object:
     """Lists of numbers become NumPy arrays: as Python floats, samples take eight times the memory."""
     if not value.is_valid:
         return None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from eartune import progress
 from eartune.data.example import Problem
@@ -15,7 +15,7 @@ from eartune.data.tables import names
 from eartune.data.tables.paths import PathFinder, is_audio_name
 from eartune.data.tables.table import Rows, numbered, shown
 
-Record: TypeAlias = tuple[int, Sequence[Any]]  # a line and its cells
+Record: TypeAlias = tuple[int, Sequence[object]]  # a line and its cells
 
 MAX_TITLE_ROWS = 30
 _UNIT = re.compile(r"[(\[]?(m?s|m?secs?|(milli)?seconds|min|hz|-|[hms:.]{5,})[)\]]?", re.IGNORECASE)
@@ -32,11 +32,11 @@ class Heading:
     names_recordings: bool = False
 
 
-def is_filled(cells: Sequence[Any]) -> bool:
+def is_filled(cells: Sequence[object]) -> bool:
     return any(not isinstance(cell, str) or cell.strip() for cell in cells)
 
 
-def known_names(cells: Sequence[Any], request: Request) -> int:
+def known_names(cells: Sequence[object], request: Request) -> int:
     """How many of the cells are names that columns have; none, if the row names a recording."""
     texts = [cell.strip() for cell in cells if isinstance(cell, str)]
     if any(map(is_audio_name, texts)):
@@ -45,7 +45,7 @@ def known_names(cells: Sequence[Any], request: Request) -> int:
     return len({text for text in texts if names.meaning(text)[0] or (given and names.key(text) in given)})
 
 
-def usual_width(rows: Iterable[Sequence[Any]]) -> int:
+def usual_width(rows: Iterable[Sequence[object]]) -> int:
     counts = Counter(map(len, rows))
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
@@ -204,7 +204,7 @@ def _distinct(header: list[str]) -> list[str]:
     return list(columns)
 
 
-def _is_aside(cells: Sequence[Any], heading: Heading) -> bool:
+def _is_aside(cells: Sequence[object], heading: Heading) -> bool:
     """Whether a line is a comment or a total. A transcript may begin with # or be "Total" too."""
     if not isinstance(first := cells[0], str) or not (first[:1] in "#`" or _TOTAL.fullmatch(first.strip())):
         return False
@@ -219,7 +219,7 @@ def _is_aside(cells: Sequence[Any], heading: Heading) -> bool:
     return lacks_recording and bool(_TOTAL.fullmatch(first.strip()))
 
 
-def _is_header(cells: Sequence[Any], header: list[str] | None) -> bool:
+def _is_header(cells: Sequence[object], header: list[str] | None) -> bool:
     if not header or len(cells) != len(header) or str(cells[-1]).strip() != header[-1]:
         return False
     return [str(cell).strip() for cell in cells] == header

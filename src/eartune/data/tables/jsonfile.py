@@ -56,7 +56,7 @@ def _has_a_row_a_line(file: TextFile) -> bool:
     return len(lines) > 1 and (whole[0] or (whole[1] and lines[0][0] == "{" and lines[0][-1] not in "[{:"))
 
 
-def _line_values(file: TextFile, problems: list[Problem]) -> Iterator[tuple[int, Any]]:
+def _line_values(file: TextFile, problems: list[Problem]) -> Iterator[tuple[int, object]]:
     for line, text in file.lines(MAX_ROW_CHARACTERS):
         text = text.strip().rstrip(",")
         if not text or text.startswith(_ASIDES):
@@ -81,7 +81,7 @@ def _limit_depth(where: str, text: str) -> None:
             raise DataError(f"{where}  The JSON is nested deeper than the limit of {MAX_DEPTH} levels.")
 
 
-def _rows(table: Table, values: Iterable[tuple[int, Any]], request: Request) -> Rows:
+def _rows(table: Table, values: Iterable[tuple[int, object]], request: Request) -> Rows:
     lists: list[grid.Record] = []
     for line, value in values:
         if isinstance(value, dict):
@@ -108,7 +108,7 @@ class _Document:
         self.table, self.text, self.request = table, text, request
         self._counted = (0, 1)  # a position and its line
 
-    def values(self) -> Iterable[tuple[int, Any]]:
+    def values(self) -> Iterable[tuple[int, object]]:
         start = self._skip(0)
         if self.text[start] == "[":
             return self._items(start, to_the_end=True)
@@ -117,7 +117,7 @@ class _Document:
             return ((self._line(at), item) for at, item in self._members(start, ""))
         return self._of_object(value, start)
 
-    def _of_object(self, value: dict[str, Any], start: int) -> Iterable[tuple[int, Any]]:
+    def _of_object(self, value: dict[str, Any], start: int) -> Iterable[tuple[int, object]]:
         members = list(self._members(start + 1, "}"))
         places = {key: at for (_, key), (at, _) in zip(members[::2], members[1::2], strict=True)}
         known = [key for key in value if names.meaning(key)[0] in ("audio", "text", "label", "paired")]
@@ -143,14 +143,14 @@ class _Document:
             )
         return [(self._line(places[key]), _keyed(key, item)) for key, item in value.items()]
 
-    def _of_columns(self, value: dict[str, Any]) -> Iterator[tuple[int, Any]]:
+    def _of_columns(self, value: dict[str, Any]) -> Iterator[tuple[int, object]]:
         """`{"text": [...]}`, or pandas' `{"text": {"0": ...}}`. Rows are counted, as they have no line."""
         columns = {name: dict(enumerate(c)) if isinstance(c, list) else c for name, c in value.items()}
         keys = dict.fromkeys(key for column in columns.values() for key in column)
         for number, key in enumerate(keys, 1):
             yield number, {name: column.get(key) for name, column in columns.items()}
 
-    def _items(self, start: int, to_the_end: bool = False) -> Iterator[tuple[int, Any]]:
+    def _items(self, start: int, to_the_end: bool = False) -> Iterator[tuple[int, object]]:
         for at, item in self._members(start + 1, "]"):
             yield self._line(at), item
         if to_the_end and (after := self._skip(self._closed_at + 1)) < len(self.text):
@@ -185,7 +185,7 @@ class _Document:
         return self._counted[1]
 
 
-def _keyed(key: str, item: Any) -> dict[str, Any]:
+def _keyed(key: str, item: object) -> dict[str, object]:
     """A row of `{"a.wav": "hello"}` or `{"id7": {"wav": ..., "words": ...}}`."""
     name = "audio" if is_audio_name(key) else "id"
     return {name: key, **item} if isinstance(item, dict) else {name: key, "text": item}

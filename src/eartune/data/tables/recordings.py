@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from eartune import progress
-from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip
+from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip, fetched
 from eartune.audio.error import AudioError
 from eartune.audio.shapes import SAMPLE_KEYS, to_clip
 from eartune.data.tables import names
@@ -31,7 +30,7 @@ class Recordings:
         self.decimal_point = False
         self.already_cut = False
 
-    def study(self, sample: Sequence[Row]) -> None:
+    def calibrate(self, sample: Sequence[Row]) -> None:
         """Settle from the first rows how times are written, and whether they are meant to cut."""
         written = (row.get(self.columns.get(role, "")) for row in sample for role in ("start", "end"))
         self.decimal_point = any(
@@ -64,10 +63,9 @@ class Recordings:
     def _again(self, line: int) -> FileClip | BytesClip | ArrayClip:
         assert self.table.fetch is not None
         try:
-            clip = self._cut(self.table.fetch(line))[0]
+            return fetched(self._cut(self.table.fetch(line))[0])
         except RowError as error:
             raise AudioError(error.kind, error.message, error.fix) from error
-        return clip.fetch() if isinstance(clip, DeferredClip) else clip
 
     def _cut(self, row: Row) -> tuple[Clip, Seconds | None]:
         clip = self._whole(row)
@@ -125,12 +123,12 @@ class Recordings:
                 return None
             from eartune.audio.decode import stream
 
-            heard = 0.0
+            decoded = 0.0
             for samples in stream(self._whole(row)):
-                heard += len(samples) / SAMPLING_RATE
-                if heard > min(end - start + _SAME_LENGTH, 120):
+                decoded += len(samples) / SAMPLING_RATE
+                if decoded > min(end - start + _SAME_LENGTH, 120):
                     return False
-            return heard > end - start - _SAME_LENGTH
+            return decoded > end - start - _SAME_LENGTH
         except (RowError, DataError):
             return None
 
@@ -156,12 +154,11 @@ def span(
 
 
 def _between(clip: Clip, start: Seconds | None, end: Seconds | None) -> Clip:
+    clip = fetched(clip)
     if isinstance(clip, FileClip):
         return FileClip(clip.path, start, end)
     if isinstance(clip, BytesClip):
         return replace(clip, start=start, end=end)
-    if isinstance(clip, DeferredClip):
-        return _between(clip.fetch(), start, end)
     length = len(clip.samples) / clip.rate
     if max(start or 0, end or 0) > length + _SAME_LENGTH:
         message = f"The row's times reach {end or start:g} s, and its audio lasts {length:.2f} s."
@@ -170,7 +167,7 @@ def _between(clip: Clip, start: Seconds | None, end: Seconds | None) -> Clip:
     return ArrayClip(clip.samples[round((start or 0) * clip.rate) : last], clip.rate)
 
 
-def _path_in(value: Any) -> str | None:
+def _path_in(value: object) -> str | None:
     """The path that a cell gives, or None if it holds the audio itself."""
     if isinstance(value, Mapping):
         holds = value.get("bytes") or any(value.get(key) is not None for key in SAMPLE_KEYS)
@@ -182,7 +179,7 @@ def _path_in(value: Any) -> str | None:
     return None
 
 
-def _rate(value: Any) -> float | None:
+def _rate(value: object) -> float | None:
     try:
         return as_seconds(value, "rate")
     except RowError:

@@ -47,7 +47,7 @@ class RowReader:
         self.is_speech = "audio" in self.columns or "processed_audio" in self.columns
         self._known = {name for row in rows for name in row}
         if self.is_speech and not request.scored:
-            self._recordings.study(rows)
+            self._recordings.calibrate(rows)
 
     def corpus(self, rows: Rows, layout: str) -> Corpus:
         """The rows of the wanted split."""

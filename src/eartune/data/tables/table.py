@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from eartune.data.example import Problem
 
-Row: TypeAlias = Mapping[str, Any]
+Row: TypeAlias = Mapping[str, object]
 Rows: TypeAlias = Iterator[tuple[int, Row]]  # each with its line, counted from 1
 
 SAMPLE_ROWS = 200  # separators, headers and columns are told from this many rows
@@ -39,7 +39,7 @@ class RowError(Exception):
         return Problem(self.kind, "error", file, line, self.message, self.fix)
 
 
-def numbered(cells: Sequence[Any]) -> dict[str, Any]:
+def numbered(cells: Sequence[object]) -> dict[str, object]:
     return {str(place): cell for place, cell in enumerate(cells, 1)}
 
 

@@ -5,7 +5,6 @@ import math
 import re
 import unicodedata
 from decimal import Decimal
-from typing import Any
 
 from eartune.data.tables.table import RowError, shown
 from eartune.data.tables.values import is_blank, scalar
@@ -18,7 +17,7 @@ _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3})")
 _NO_VALUE = frozenset(("na", "n/a", "#n/a", "nan", "none", "null", "-"))
 
 
-def as_seconds(value: Any, what: str, scale: float = 1.0, decimal_point: bool = False) -> Seconds | None:
+def as_seconds(value: object, what: str, scale: float = 1.0, decimal_point: bool = False) -> Seconds | None:
     """`scale` is the column's unit; `decimal_point` says that its commas group thousands."""
     try:
         seconds = _parse(value if isinstance(value, str | float) else scalar(value), scale, decimal_point)
@@ -30,7 +29,7 @@ def as_seconds(value: Any, what: str, scale: float = 1.0, decimal_point: bool = 
     raise RowError("bad_time", f"The {what} {shown(value)} is not a time.", fix)
 
 
-def _parse(value: Any, scale: float, decimal_point: bool) -> Seconds | None:
+def _parse(value: object, scale: float, decimal_point: bool) -> Seconds | None:
     if is_blank(value):
         return None
     if isinstance(value, str):

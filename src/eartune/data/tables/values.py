@@ -3,13 +3,14 @@
 import datetime
 import os
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eartune.audio.shapes import to_numpy
 from eartune.data.example import Label
 from eartune.data.tables.table import RowError, shown
 from eartune.data.textfile import MAX_LINE_CHARACTERS
@@ -26,7 +27,7 @@ class SpeltFloat(float):
         self.spelling = spelling
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     if isinstance(value, str):
         return False
     if isinstance(value, float | np.floating):
@@ -34,22 +35,22 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
-def is_blank(value: Any) -> bool:
+def is_blank(value: object) -> bool:
     return not value.strip() if isinstance(value, str) else is_missing(value)
 
 
-def is_array(value: Any) -> bool:
+def is_array(value: object) -> TypeGuard[Collection[object]]:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
-def scalar(value: Any) -> Any:
+def scalar(value: object) -> object:
     """A Python value for a NumPy or torch one, or for a list of one."""
     if hasattr(value, "item") and all(size == 1 for size in getattr(value, "shape", (0,))):
         return value.item()
     return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
 
 
-def as_text(value: Any, what: str = "text") -> str | None:
+def as_text(value: object, what: str = "text") -> str | None:
     """None for a missing value. Numbers are spelt as a spreadsheet shows them."""
     if type(value) is not str:
         value = scalar(value)
@@ -77,7 +78,7 @@ def composed(text: str) -> str:
     return (joined if len(joined) < len(text) else text).replace("\xa0", " ")
 
 
-def _spelt(value: Any, what: str) -> str:
+def _spelt(value: object, what: str) -> str:
     if isinstance(value, SpeltFloat):
         return value.spelling
     if isinstance(value, float):
@@ -89,7 +90,7 @@ def _spelt(value: Any, what: str) -> str:
     raise RowError("bad_value", f"The {what} is a {type(value).__name__}, not text.", "Make it a string.")
 
 
-def as_label(value: Any, names: Sequence[str] | None = None) -> Label | None:
+def as_label(value: object, names: Sequence[str] | None = None) -> Label | None:
     value = scalar(value)
     if is_blank(value):
         return None
@@ -106,15 +107,10 @@ def as_label(value: Any, names: Sequence[str] | None = None) -> Label | None:
     return names[value] if value >= 0 else None  # `datasets` marks unlabelled rows with -1
 
 
-def as_vector(value: Any, what: str) -> NDArray[Any]:
+def as_vector(value: object, what: str) -> NDArray[np.number]:
     """(T,) from (T,) or (1, T)."""
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        value = value.float() if value.is_floating_point() else value  # NumPy has no bfloat16
-        value = value.numpy()
     try:
-        array = np.asarray(value)
-        array = np.asarray(array.tolist()) if array.dtype == object else array
+        array = to_numpy(value)
     except (ValueError, TypeError, OverflowError):
         array = np.asarray(None)
     if array.dtype.kind not in "biuf" or array.ndim == 0:
@@ -125,7 +121,7 @@ def as_vector(value: Any, what: str) -> NDArray[Any]:
     return array.reshape(-1)
 
 
-def unpadded(values: NDArray[Any], mask: Any) -> NDArray[Any]:
+def unpadded(values: NDArray[np.number], mask: object) -> NDArray[np.number]:
     """Without the positions that a mask of the same length leaves out."""
     if not is_array(mask):
         return values
@@ -133,9 +129,9 @@ def unpadded(values: NDArray[Any], mask: Any) -> NDArray[Any]:
     return values[kept != 0] if len(kept) == len(values) else values
 
 
-def as_token_ids(value: Any, mask: Any = None) -> tuple[int, ...]:
+def as_token_ids(value: object, mask: object = None) -> tuple[int, ...]:
     if isinstance(value, Mapping):  # a tokenizer's whole output
-        value, mask = value.get("input_ids"), value.get("attention_mask")
+        mask, value = value.get("attention_mask"), value.get("input_ids")
     ids = unpadded(as_vector(value, "labels"), mask)
     ids = ids[ids != IGNORED_ID]
     if not np.all((ids >= 0) & (ids < 2**31) & (ids == np.floor(ids))):

@@ -43,11 +43,8 @@ class Frames:
 
 
 def frames_of(parts: Iterable[Part], speller: Speller) -> Frames:
-    ids, costs, times = (
-        [np.zeros((0, CHOICES), np.int32)],
-        [np.zeros((0, CHOICES), np.float32)],
-        [np.zeros(0)],
-    )
+    ids, costs = [np.zeros((0, CHOICES), np.int32)], [np.zeros((0, CHOICES), np.float32)]
+    times = [np.zeros(0)]
     for part in parts:
         if (logits := part.prediction.logits) is not None:
             best = np.argsort(-logits, axis=1)[:, :CHOICES]

@@ -39,12 +39,9 @@ class Choice:
     def left(self) -> list[Column]:
         return [column for column in self.columns if column not in self.roles.values()]
 
-    def with_name(self, role: str) -> list[Column]:
-        found = [column for column in self.left() if column.role == role]
-        return sorted(found, key=lambda column: (not column.values, column.rank))
-
     def by_name(self, role: str, fits: Callable[[Column], bool] = lambda column: True) -> list[Column]:
-        return list(filter(fits, self.with_name(role)))
+        found = (column for column in self.left() if column.role == role)
+        return list(filter(fits, sorted(found, key=lambda column: (not column.values, column.rank))))
 
     def free(self, speech: bool) -> list[Column]:
         """Columns that may be a text or a label, whatever their names."""

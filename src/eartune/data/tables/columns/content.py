@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from statistics import fmean
-from typing import Any
 
 from eartune.audio.clip import Clip
+from eartune.audio.shapes import SAMPLE_KEYS
 from eartune.data.tables import names
 from eartune.data.tables.paths import is_audio_name
 from eartune.data.tables.table import Row, RowError
@@ -102,14 +102,14 @@ class Column:
         return sum(map(len, set(self.texts)))
 
 
-def _looks_like_audio(value: Any) -> bool:
+def _looks_like_audio(value: object) -> bool:
     if isinstance(value, str):
         return is_audio_name(value.strip().strip('"'))
     if isinstance(value, Mapping):
-        return any(key in value for key in ("array", "bytes", "path", "raw", "samples", "waveform"))
+        return any(key in value for key in ("bytes", "path", *SAMPLE_KEYS))
     if isinstance(value, tuple | list):
         return len(value) >= _SHORTEST_AUDIO or any(is_array(v) and _looks_like_audio(v) for v in value[:2])
-    if is_array(value):
+    if is_array(value) and hasattr(value, "shape") and hasattr(value, "dtype"):
         return max(value.shape) >= _SHORTEST_AUDIO or value.dtype == object or "float" in str(value.dtype)
     in_memory = isinstance(value, bytes | bytearray | os.PathLike | Clip)
     return in_memory or hasattr(value, "get_all_samples") or hasattr(value, "read")

@@ -19,7 +19,7 @@ def find_audio(choice: Choice, gives_audio: Callable[[str, str | None], bool]) -
     rate = choice.roles["rate"].name if "rate" in choice.roles else None
     processed = choice.by_name("processed_audio")
     if "audio" not in choice.roles:
-        named = [c for c in choice.with_name("audio") if c.values and (c.holds_audio or c.words < 4)]
+        named = [c for c in choice.by_name("audio") if c.values and (c.holds_audio or c.words < 4)]
         others = [c for c in choice.left() if c.role != "audio" and c not in processed and _may_be_audio(c)]
         # Row numbers may match 1.wav by chance, so bare names count only where nothing else is audio.
         bare = not any(column.holds_audio for column in named + others)
@@ -131,20 +131,18 @@ def _may_be_names(wordy: Column, other: Column) -> bool:
 
 
 def _optional(choice: Choice) -> None:
-    for role in ("speaker", "language", "task"):
-        choice.take(
-            role, choice.by_name(role, _holds_tasks if role == "task" else lambda c: not c.holds_audio)
-        )
+    for role in ("speaker", "language"):
+        choice.take(role, choice.by_name(role, lambda column: not column.holds_audio))
+    choice.take("task", choice.by_name("task", _holds_tasks))
 
 
 def _times(choice: Choice) -> None:
     starts = choice.by_name("start", partial(_holds_times, choice))
     onset = [column for column in starts if names.key(column.name).startswith("onset")]
     choice.take("start", onset or starts)
-    choice.take(
-        "end",
-        choice.by_name("end", partial(_holds_times, choice)) or (choice.by_name("start") if onset else []),
-    )
+    choice.take("end", choice.by_name("end", partial(_holds_times, choice)))
+    if onset:  # beside an onset, the offset is the end
+        choice.take("end", choice.by_name("start"))
     # Without a start, `length` may as well count samples or characters.
     choice.take(
         "duration", choice.by_name("duration", lambda c: bool(starts) or "length" not in c.name.lower())
@@ -213,7 +211,7 @@ def _unnamed_extras(choice: Choice) -> None:
 
 def for_scoring(choice: Choice) -> None:
     choice.take("hypothesis", choice.by_name("hypothesis"))
-    texts = choice.by_name("text", lambda column: not column.identifies_rows) or choice.with_name("text")
+    texts = choice.by_name("text", lambda column: not column.identifies_rows) or choice.by_name("text")
     choice.take("text", [column for column in texts if names.key(column.name) in names.REFERENCES] or texts)
     if "hypothesis" not in choice.roles:
         raise DataError(
