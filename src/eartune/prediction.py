@@ -24,6 +24,8 @@ class Prediction:
     language: str | None = None
     stopped: Literal["loop", "length"] | None = None  # the guard that ended decoding, if one did
     probabilities: tuple[float, ...] = ()  # a classifier's, in the order of `Traits.labels`
-    # With `DecodeOptions.logits`: (classes,) for a classifier, (frames, vocabulary) for CTC, and for a
+    # With `DecodeOptions.logits`, the text as the model's labels would hold it.
+    tokens: tuple[int, ...] = ()
+    # Likewise: (classes,) for a classifier, (frames, vocabulary) for CTC, and for a
     # decoder (vocabulary,) at its first free step, before any token is suppressed.
     logits: NDArray[np.float32] | None = None

@@ -8,10 +8,10 @@ from support.classifier import ARCHITECTURES, TOPICS, save_classifier
 
 from eartune.data.example import Example
 from eartune.data.plan import Unit
-from eartune.families.base import Item
 from eartune.families.classifier.family import ClassifierFamily
+from eartune.families.learner import Item
 from eartune.families.predictor import Input
-from eartune.models.source import find_source
+from eartune.models.source import Processor, find_source
 from eartune.options import DEFAULT_TEXT_MODEL, DecodeOptions, LoadOptions, TrainSettings
 
 CPU = torch.device("cpu")
@@ -39,7 +39,9 @@ def load(folder):
 
 
 def collate(family, examples):
-    return family.collate([Item(Unit((example,), family.length(example)), None) for example in examples], CPU)
+    return family.learner.collate(
+        [Item(Unit((example,), family.learner.length(example)), None) for example in examples], CPU
+    )
 
 
 def one_by_one(folder, examples):
@@ -67,7 +69,7 @@ def test_the_padding_side_follows_the_model_and_not_the_tokenizer(tiny, tmp_path
     folder = tiny(save_classifier, architecture=architecture, labels=tuple(TOPICS))
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
     family = ClassifierFamily.wrap(
-        model, transformers.AutoTokenizer.from_pretrained(folder, padding_side=wrong)
+        model, Processor(transformers.AutoTokenizer.from_pretrained(folder, padding_side=wrong))
     )
     family.save(tmp_path)
 
@@ -85,7 +87,7 @@ def test_the_padding_side_follows_the_model_and_not_the_tokenizer(tiny, tmp_path
 def gradient(family, batches, encoded=None):
     family.model.zero_grad()
     torch.manual_seed(0)
-    losses = [family.loss(batch, encoded) for batch in batches]
+    losses = [family.learner.loss(batch, encoded) for batch in batches]
     (sum(loss.total for loss in losses) / sum(loss.count for loss in losses)).backward()
     return torch.cat(
         [weight.grad.flatten() for weight in family.model.parameters() if weight.grad is not None]
@@ -95,16 +97,19 @@ def gradient(family, batches, encoded=None):
 @every_model
 def test_a_head_learns_the_same_from_one_cached_vector_a_row(tiny, architecture, settings):
     family = load(tiny(save_classifier, architecture=architecture, **settings))
-    family.prepare(EXAMPLES, TrainSettings(freeze="encoder", dropout=0.0), steps=1)
+    family.learner.prepare(EXAMPLES, TrainSettings(freeze="encoder", dropout=0.0), steps=1)
     for module in family.model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
-    for module in family.frozen_part():
+    for module in family.network.frozen_part():
         module.requires_grad_(False)
-    family.encoder_frozen = True
-    family.set_training(True)
+    family.network.encoder_frozen = True
+    family.network.train()
 
-    encoded = [*family.encode(collate(family, EXAMPLES[:2])), *family.encode(collate(family, EXAMPLES[2:]))]
+    encoded = [
+        *family.network.encode_frozen(collate(family, EXAMPLES[:2])),
+        *family.network.encode_frozen(collate(family, EXAMPLES[2:])),
+    ]
     assert {tuple(row.shape) for row in encoded} == {(1, 32)}
     batches = [collate(family, EXAMPLES)]
     expected = gradient(family, batches)
@@ -117,18 +122,18 @@ def test_class_weights_give_the_same_update_however_it_is_split(tiny):
     from sklearn.utils.class_weight import compute_class_weight
 
     family = load(tiny(save_classifier))
-    family.prepare(EXAMPLES, TrainSettings(class_weights=True), steps=1)
+    family.learner.prepare(EXAMPLES, TrainSettings(class_weights=True), steps=1)
     whole = collate(family, EXAMPLES)
     weights = compute_class_weight("balanced", classes=np.arange(3), y=whole["labels"].numpy())
     expected = torch.nn.functional.cross_entropy(
         family.model(**whole).logits, whole["labels"], torch.tensor(weights, dtype=torch.float32)
     )
-    loss = family.loss(whole)
+    loss = family.learner.loss(whole)
     assert torch.isclose(loss.total / loss.count, expected)
 
     weighted = gradient(family, [whole])
     assert torch.allclose(gradient(family, [collate(family, [row]) for row in EXAMPLES]), weighted, atol=1e-5)
-    family._class_weights = None
+    family.learner._class_weights = None
     assert not torch.allclose(gradient(family, [whole]), weighted, atol=1e-3)
 
 
@@ -136,22 +141,24 @@ def test_class_weights_give_the_same_update_however_it_is_split(tiny):
 def test_no_dropout_is_left_when_it_is_set_to_zero(tiny, architecture):
     settings = {"attention_dropout": 0.3, "encoder_layerdrop": 0.5} if architecture == "bart" else {}
     family = load(tiny(save_classifier, architecture=architecture, **settings))
-    family.prepare(EXAMPLES, TrainSettings(dropout=0.0), steps=1)
+    family.learner.prepare(EXAMPLES, TrainSettings(dropout=0.0), steps=1)
     batch = collate(family, EXAMPLES)
-    expected = family.loss(batch).total
-    family.set_training(True)
+    expected = family.learner.loss(batch).total
+    family.network.train()
     for module in family.model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
-    assert all(torch.isclose(family.loss(batch).total, expected) for _ in range(3))
+    assert all(torch.isclose(family.learner.loss(batch).total, expected) for _ in range(3))
 
 
 @pytest.mark.real
 def test_distilbert_is_padded_on_the_right_and_caches_one_vector(corpora):
     family = load(DEFAULT_TEXT_MODEL)
-    assert (family.network.ignores_padding, family.tokenizer.padding_side) == (True, "right")
-    family.prepare(EXAMPLES, TrainSettings(freeze="encoder"), steps=1)
+    assert (family.network.ignores_padding, family.reader.texts.tokenizer.padding_side) == (True, "right")
+    family.learner.prepare(EXAMPLES, TrainSettings(freeze="encoder"), steps=1)
     batch = collate(family, EXAMPLES)
-    encoded = family.encode(batch)
+    encoded = family.network.encode_frozen(batch)
     assert encoded[0].shape == (1, 768)
-    assert torch.isclose(family.loss(batch, encoded).total, family.model(**batch).loss * len(EXAMPLES))
+    assert torch.isclose(
+        family.learner.loss(batch, encoded).total, family.model(**batch).loss * len(EXAMPLES)
+    )

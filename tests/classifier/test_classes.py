@@ -20,7 +20,9 @@ TEXT = "we see a cat"
 
 def prepared(folder, labels, **settings):
     family = load_family(folder, LoadOptions(device="cpu"))
-    family.prepare([Example(TEXT, label=label) for label in labels], TrainSettings(**settings), steps=1)
+    family.learner.prepare(
+        [Example(TEXT, label=label) for label in labels], TrainSettings(**settings), steps=1
+    )
     return family
 
 
@@ -65,8 +67,8 @@ def test_a_head_is_kept_in_its_own_order_for_the_same_classes(tiny, caplog):
         after = prepared(folder, list(TOPICS))
     assert list(logits_by_label(after).items()) == list(logits_by_label(before).items())
     assert "kept" in caplog.text
-    assert before.can_score([Example(label="food")])
-    assert not before.can_score([Example(label="food"), Example(label="sport")])
+    assert before.learner.can_score([Example(label="food")])
+    assert not before.learner.can_score([Example(label="food"), Example(label="sport")])
 
 
 def test_a_rebuilt_head_keeps_what_it_knew_of_the_classes_in_common(tiny, caplog):
@@ -87,19 +89,19 @@ def test_classes_that_nobody_named_are_their_numbers(tiny, tmp_path):
     )
     family = load_family(tmp_path, LoadOptions(device="cpu", tokenizer=str(base)))
     assert family.traits.labels == (0, 1, 2)
-    assert family.can_score([Example(label=2), Example(label="0")])
+    assert family.learner.can_score([Example(label=2), Example(label="0")])
 
 
 def test_a_model_without_a_head_does_not_guess(tiny):
     family = load_family(tiny(save_classifier), LoadOptions(device="cpu"))
-    assert not family.can_score([Example(label=0), Example(label=1)])
+    assert not family.learner.can_score([Example(label=0), Example(label=1)])
     with pytest.raises(ModelError, match="no trained head"):
         logits_by_label(family)
 
 
 def test_a_label_that_a_stream_brings_late_is_named(tiny):
     family = prepared(tiny(save_classifier), ["a", "b"])
-    (problem,) = family.faults(Example(TEXT, label="c", file="stream", line=9), TrainSettings())
+    (problem,) = family.learner.faults(Example(TEXT, label="c", file="stream", line=9), TrainSettings())
     assert (problem.kind, problem.severity, problem.line) == ("unknown_label", "error", 9)
 
 
@@ -121,8 +123,8 @@ def test_a_newer_format_is_refused(tiny, tmp_path):
 def test_lora_targets_and_new_parts_cover_what_is_not_pretrained(tiny, architecture):
     family = prepared(tiny(save_classifier, architecture=architecture), list(TOPICS), lora=True)
     base = set(family.model.base_model.parameters())
-    new = {weight for part in family.new_parts() for weight in part.parameters()}
+    new = {weight for part in family.network.new_parts() for weight in part.parameters()}
     assert new == set(family.model.parameters()) - base
-    targets = [family.model.get_submodule(name).weight for name in family.lora_targets()]
+    targets = [layer.weight for layer in family.network.lora_layers()]
     assert len(targets) >= 4
     assert all(weight in base and isinstance(weight, torch.nn.Parameter) for weight in targets)

@@ -38,13 +38,13 @@ def test_the_limit_is_exactly_what_the_model_can_read(tiny, architecture, own_to
     assert (problem.kind, problem.severity) == ("text_too_long", "error")
     assert f"--max-length {POSITIONS}" in problem.fix
     with pytest.raises((IndexError, RuntimeError)):
-        family.model(**family.tokenizer(over.text, return_tensors="pt"))
+        family.model(**family.reader.texts.tokenizer(over.text, return_tensors="pt"))
 
 
 def test_xlnet_has_no_limit(tiny):
     family = load(tiny, "xlnet")
-    assert not list(family.faults(LONG, TrainSettings()))
-    assert family.length(LONG) == 102
+    assert not list(family.learner.faults(LONG, TrainSettings()))
+    assert family.learner.length(LONG) == 102
 
 
 def test_a_long_text_is_never_cut_unasked(tiny):
@@ -54,11 +54,11 @@ def test_a_long_text_is_never_cut_unasked(tiny):
 
 def test_max_length_cuts_with_a_warning_and_travels_with_the_model(tiny, tmp_path):
     family, settings = load(tiny), TrainSettings(max_length=16)
-    assert [(fault.kind, fault.severity) for fault in family.faults(LONG, settings)] == [
+    assert [(fault.kind, fault.severity) for fault in family.learner.faults(LONG, settings)] == [
         ("text_cut", "warning")
     ]
-    family.prepare([Example("a", label=label) for label in TOPICS], settings, steps=1)
-    assert family.length(LONG) == 16
+    family.learner.prepare([Example("a", label=label) for label in TOPICS], settings, steps=1)
+    assert family.learner.length(LONG) == 16
     family.save(tmp_path)
 
     reloaded = load_family(tmp_path, LoadOptions("cpu"))
@@ -73,18 +73,18 @@ def test_max_length_cuts_with_a_warning_and_travels_with_the_model(tiny, tmp_pat
 @pytest.mark.parametrize(("max_length", "message"), [(POSITIONS + 1, "at most 64"), (2, "no room")])
 def test_an_impossible_max_length_is_refused(tiny, max_length, message):
     with pytest.raises(OptionError, match=message):
-        list(load(tiny).faults(LONG, TrainSettings(max_length=max_length)))
+        list(load(tiny).learner.faults(LONG, TrainSettings(max_length=max_length)))
 
 
 def test_texts_that_the_model_cannot_read_are_named(tiny):
-    (problem,) = load(tiny).faults(Example("แมว นอน อยู่"), TrainSettings())
+    (problem,) = load(tiny).learner.faults(Example("แมว นอน อยู่"), TrainSettings())
     assert (problem.kind, problem.severity) == ("unknown_tokens", "warning")
-    (problem,) = load(tiny, "gpt2").faults(Example(""), TrainSettings())
+    (problem,) = load(tiny, "gpt2").learner.faults(Example(""), TrainSettings())
     assert (problem.kind, problem.severity) == ("empty_text", "error")
 
 
 def test_a_training_text_is_tokenised_once(tiny):
     family, example = load(tiny), Example("we see a cat", label="animals")
-    assert not list(family.faults(example, TrainSettings()))
-    family.texts.tokenizer = None
-    assert [family.length(example) for _ in range(3)] == [6, 6, 6]
+    assert not list(family.learner.faults(example, TrainSettings()))
+    family.reader.texts.tokenizer = None
+    assert [family.learner.length(example) for _ in range(3)] == [6, 6, 6]

@@ -48,18 +48,18 @@ def alone(folder, samples):
 
 def training(folder, dropout=0.0):
     family = load(folder)
-    family.prepare([item.unit.example for item in items()], TrainSettings(dropout=dropout), 10)
+    family.learner.prepare([item.unit.example for item in items()], TrainSettings(dropout=dropout), 10)
     for module in family.model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = dropout
-    family.set_training(True)
+    family.network.train()
     return family
 
 
 def gradient(family, *batches):
     family.model.zero_grad()
     for batch in batches:
-        family.loss(family.collate(batch, CPU)).total.backward()
+        family.learner.loss(family.learner.collate(batch, CPU)).total.backward()
     return torch.cat(
         [weight.grad.flatten() for weight in family.model.parameters() if weight.grad is not None]
     )
@@ -83,7 +83,7 @@ def test_the_path_that_a_gpu_takes_gives_the_same(tiny, norm, monkeypatch):
     folder = tiny(save_ctc, norm=norm)
     packed, padded = training(folder), training(folder)
     expected = gradient(packed, items(masked=True))
-    padded.encoder.packs_on_cpu = False
+    padded.network.encoder.packs_on_cpu = False
     monkeypatch.setattr("eartune.models.wav2vec2.front_end.CPU_GROUP_SAMPLES", 10**9)
     assert distance(gradient(padded, items(masked=True)), expected) < 1e-4
 
@@ -98,7 +98,7 @@ def test_one_second_reads_the_same_beside_twenty(tiny, norm):
 
 def test_stock_padding_does_change_a_group_norm_model(tiny):
     family = load(tiny(save_ctc))
-    batch = family.collate(items([1.0, 5.0]), CPU)
+    batch = family.learner.collate(items([1.0, 5.0]), CPU)
     own = family.predict(inputs([1.0]), DecodeOptions(logits=True))[0].logits
     with torch.no_grad():
         assert np.abs(family.model(**batch).logits[0, : len(own)].numpy() - own).max() > 0.05
@@ -124,7 +124,7 @@ def test_loss_and_gradient_are_the_sums_of_transformers_own(tiny, variant):
         stock(alone(folder, item.samples), labels=ids).loss for item, ids in zip(rows, labels, strict=True)
     )
     expected.backward()
-    loss = family.loss(family.collate(rows, CPU))
+    loss = family.learner.loss(family.learner.collate(rows, CPU))
     assert loss.total.item() == pytest.approx(expected.item(), rel=1e-5)
     assert loss.count == sum(ids.numel() for ids in labels)
     theirs = torch.cat([weight.grad.flatten() for weight in stock.parameters() if weight.grad is not None])
@@ -139,7 +139,7 @@ def test_gradient_checkpointing_repeats_dropout_and_layer_drop(tiny, variant):
 
     family = training(tiny(save_ctc, **VARIANTS[variant]), dropout=0.2)
     plain = seeded(1)
-    family.set_gradient_checkpointing()
+    family.network.enable_gradient_checkpointing()
     assert distance(seeded(1), plain) < 1e-5
     other = seeded(2)
     assert other.shape != plain.shape or distance(other, plain) > 1e-2
@@ -148,11 +148,11 @@ def test_gradient_checkpointing_repeats_dropout_and_layer_drop(tiny, variant):
 @pytest.mark.parametrize("variant", ["wav2vec2", "w2v-bert-adapter"])
 def test_cached_frames_give_the_same_loss(tiny, variant):
     family, rows = load(tiny(save_ctc, **VARIANTS[variant])), items()
-    encoded = [family.encode(family.collate([item], CPU))[0] for item in rows]
-    labels = family.collate([item._replace(samples=None) for item in rows], CPU)
-    expected = family.loss(family.collate(rows, CPU)).total.item()
-    assert family.loss(labels, encoded).total.item() == pytest.approx(expected, rel=1e-5)
-    assert family.loss(labels, encoded[::-1]).total.item() != pytest.approx(expected, rel=1e-4)
+    encoded = [family.network.encode_frozen(family.learner.collate([item], CPU))[0] for item in rows]
+    labels = family.learner.collate([item._replace(samples=None) for item in rows], CPU)
+    expected = family.learner.loss(family.learner.collate(rows, CPU)).total.item()
+    assert family.learner.loss(labels, encoded).total.item() == pytest.approx(expected, rel=1e-5)
+    assert family.learner.loss(labels, encoded[::-1]).total.item() != pytest.approx(expected, rel=1e-4)
 
 
 @every_variant
@@ -160,19 +160,19 @@ def test_frames_are_counted_as_the_model_gives_them(tiny, variant):
     family = load(tiny(save_ctc, **VARIANTS[variant]))
     seconds = [family.traits.min_seconds, 0.2, 0.333, 1.0]
     found = family.predict(inputs(seconds), DecodeOptions(logits=True))
-    assert [len(row.logits) for row in found] == [family.encoder.frames(length) for length in seconds]
-    assert family.encoder.frames(seconds[0] - 1 / 16_000) == 0
-    assert len(found[-1].logits) * family.frame_seconds == pytest.approx(1.0, abs=0.03)
+    assert [len(row.logits) for row in found] == [family.network.encoder.frames(length) for length in seconds]
+    assert family.network.encoder.frames(seconds[0] - 1 / 16_000) == 0
+    assert len(found[-1].logits) * family.reader.frame_seconds == pytest.approx(1.0, abs=0.03)
 
 
 @pytest.mark.parametrize("variant", ["wav2vec2", "wavlm", "w2v-bert"])
 def test_mixed_precision_stays_close(tiny, variant):
     family = training(tiny(save_ctc, **VARIANTS[variant]))
-    batch = family.collate(items(masked=True), CPU)
-    expected = family.loss(batch).total.item()
-    family.autocast_dtype = torch.bfloat16
-    with family.autocast():
-        total = family.loss(batch).total
+    batch = family.learner.collate(items(masked=True), CPU)
+    expected = family.learner.loss(batch).total.item()
+    family.network.autocast_dtype = torch.bfloat16
+    with family.network.autocast():
+        total = family.learner.loss(batch).total
     total.backward()
     assert total.dtype == torch.float32
     assert total.item() == pytest.approx(expected, rel=0.02)

@@ -14,10 +14,11 @@ from support.ctc import items, save_ctc
 
 from eartune.data.example import Example
 from eartune.errors import ModelError, OptionError
-from eartune.families.base import DataSize
 from eartune.families.ctc.family import CtcFamily
 from eartune.families.ctc.recipe import ctc_recipe, diagnose_blanks
+from eartune.families.learner import DataSize
 from eartune.families.registry import load_family
+from eartune.models.source import Processor
 from eartune.models.wav2vec2.packed import dropout
 from eartune.options import LoadOptions, TrainSettings
 from eartune.training.trainable import Trainable
@@ -32,14 +33,14 @@ def load(folder, **options):
 
 def training(folder, **keywords):
     family, settings = load(folder), TrainSettings(**keywords)
-    family.prepare([item.unit.example for item in items()], settings, 10)
+    family.learner.prepare([item.unit.example for item in items()], settings, 10)
     trainable = Trainable(family, settings)
-    family.set_training(True)
+    family.network.train()
     return family, trainable
 
 
 def loss(family, rows):
-    return family.loss(family.collate(rows, CPU))
+    return family.learner.loss(family.learner.collate(rows, CPU))
 
 
 @pytest.mark.parametrize(
@@ -55,36 +56,36 @@ def loss(family, rows):
 )
 def test_a_row_is_named_exactly_when_its_loss_would_be_infinite(tiny, text, seconds, fits):
     family = load(tiny(save_ctc))
-    kinds = [fault.kind for fault in family.faults(Example(text, seconds=seconds), TrainSettings())]
+    kinds = [fault.kind for fault in family.learner.faults(Example(text, seconds=seconds), TrainSettings())]
     assert kinds == ([] if fits else ["text_too_long_for_audio"])
     assert math.isfinite(loss(family, items([seconds], [text])).total.item()) == fits
 
 
 def test_a_tight_row_is_not_sped_up(tiny):
     family, row = load(tiny(save_ctc)), Example("abcdefghi", seconds=NINE_FRAMES)
-    assert not family.allows_speed(row, 1.1)
-    assert family.allows_speed(row, 0.8)
+    assert not family.learner.allows_speed(row, 1.1)
+    assert family.learner.allows_speed(row, 0.8)
 
 
 def test_rows_are_checked_without_weights(tiny):
     family = load(tiny(save_ctc, head=False), weights=False)
-    (fault,) = family.faults(Example("aaaaaa", seconds=NINE_FRAMES), TrainSettings())
+    (fault,) = family.learner.faults(Example("aaaaaa", seconds=NINE_FRAMES), TrainSettings())
     assert "needs 11 frames" in fault.message
 
 
 @pytest.mark.parametrize("architecture", ["wav2vec2", "wav2vec2-bert"])
 def test_a_hundredth_of_a_second_is_named_and_a_fifth_trains_masked(tiny, architecture):
     family, _ = training(tiny(save_ctc, architecture=architecture, mask_time_prob=0.3))
-    (fault,) = family.faults(Example("a", seconds=0.01), TrainSettings())
+    (fault,) = family.learner.faults(Example("a", seconds=0.01), TrainSettings())
     assert (fault.kind, fault.severity) == ("audio_too_short", "error")
-    batch = family.collate(items([0.2], ["no"], masked=True), CPU)
+    batch = family.learner.collate(items([0.2], ["no"], masked=True), CPU)
     assert 0 < batch["mask_time_indices"].sum() <= 3
-    family.loss(batch).total.backward()
-    assert family.encoder.base.masked_spec_embed.grad.isfinite().all()
+    family.learner.loss(batch).total.backward()
+    assert family.network.encoder.base.masked_spec_embed.grad.isfinite().all()
 
 
 def test_masks_follow_the_seed_and_the_configured_share(tiny):
-    features = load(tiny(save_ctc)).encoder.features
+    features = load(tiny(save_ctc)).network.features
     state = np.random.get_state()[1].copy()
     masks = features.time_masks([300] * 200, range(200))
     assert masks.float().mean().item() == pytest.approx(0.05, abs=0.005)
@@ -97,7 +98,7 @@ def test_masks_follow_the_seed_and_the_configured_share(tiny):
 def test_a_wrapped_model_masks_by_itself_while_it_trains(tiny):
     folder = tiny(save_ctc, mask_time_prob=0.3)
     model = transformers.AutoModelForCTC.from_pretrained(folder, layerdrop=0.0)
-    family = CtcFamily.wrap(model, transformers.AutoTokenizer.from_pretrained(folder))
+    family = CtcFamily.wrap(model, Processor(transformers.AutoTokenizer.from_pretrained(folder)))
     loss(family, items()).total.backward()
     assert model.wav2vec2.masked_spec_embed.grad is None
     model.train()
@@ -114,7 +115,7 @@ def without(folder, copy, name):
 
 def test_a_lacking_mask_embedding_is_initialised(tiny, tmp_path):
     family, _ = training(without(tiny(save_ctc, mask_time_prob=0.3), tmp_path, "masked_spec_embed"))
-    embedding = family.encoder.base.masked_spec_embed
+    embedding = family.network.encoder.base.masked_spec_embed
     assert 0 <= embedding.min() < embedding.max() <= 1
     assert loss(family, items(masked=True)).total.isfinite()
 
@@ -177,7 +178,7 @@ def test_the_blank_share_counts_frames_of_rows_with_text(tiny):
     blank, frames = loss(family, rows).shares["blank_share"]
     assert frames == 49 + 24
     assert blank < frames / 2
-    family.model.lm_head.bias.data[family.blank_id] = 100
+    family.model.lm_head.bias.data[family.reader.blank_id] = 100
     assert loss(family, rows).shares["blank_share"] == (frames, frames)
 
 

@@ -19,6 +19,8 @@ from eartune.families.ctc.family import CtcFamily
 from eartune.families.ctc.head import plan_head
 from eartune.families.ctc.vocabulary import Vocabulary
 from eartune.families.registry import load_family
+from eartune.models.batch import padded_labels
+from eartune.models.source import Processor
 from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 
 CAPITALS = Vocabulary(tuple(TOKENS), 0)
@@ -35,7 +37,7 @@ def load(folder):
 
 def prepared(folder, texts, **settings):
     family = load(folder)
-    family.prepare([Example(text) for text in texts], TrainSettings(**settings), 10)
+    family.learner.prepare([Example(text) for text in texts], TrainSettings(**settings), 10)
     return family
 
 
@@ -47,33 +49,33 @@ def test_lower_case_text_keeps_a_vocabulary_of_capitals(tiny, caplog):
     folder = tiny(save_ctc)
     family = prepared(folder, ["see the book", "it's hot"])
     assert (
-        family.spell("see the book")
+        family.reader.spell("see the book")
         == transformers.AutoTokenizer.from_pretrained(folder)("SEE THE BOOK").input_ids
     )
     assert "are kept" in caplog.text
     assert "upper case" in caplog.text
     np.testing.assert_array_equal(logits(family), logits(load(folder)))
     assert family.predict(inputs([0.8]), DecodeOptions())[0].text.islower()
-    assert family.new_parts() == []
+    assert family.network.new_parts() == []
 
 
 def test_missing_letters_extend_the_head_and_leave_its_rows(tiny, caplog):
     folder = tiny(save_ctc)
     family = prepared(folder, ["die straße ist schön", "a|b"])
-    assert family.vocabulary.tokens == (*TOKENS, "Ö", "ß")
+    assert family.reader.vocabulary.tokens == (*TOKENS, "Ö", "ß")
     assert "extended by what they lack: Ö ß" in caplog.text
     assert "vertical bar" in caplog.text
     before, after = logits(load(folder)), logits(family)
     np.testing.assert_allclose(after[:, : len(TOKENS)], before, atol=1e-6)
     np.testing.assert_array_equal(after.argmax(1), before.argmax(1))
-    assert family.decode_labels(family.spell("Straße scho\u0308n")) == "straße schön"
-    assert family.new_parts() == [family.model.lm_head]
+    assert family.learner.decode_labels(family.reader.spell("Straße scho\u0308n")) == "straße schön"
+    assert family.network.new_parts() == [family.model.lm_head]
 
 
 @pytest.mark.parametrize(("head", "reason"), [(False, "has no CTC head"), (True, "lacks 100% of")])
 def test_no_head_or_another_script_builds_a_vocabulary(tiny, caplog, head, reason):
     family = prepared(tiny(save_ctc, head=head), ["Да|нет", "нет, да!"])
-    assert family.vocabulary.tokens == ("<pad>", "<unk>", "|", *"адент")
+    assert family.reader.vocabulary.tokens == ("<pad>", "<unk>", "|", *"адент")
     assert reason in caplog.text
     assert "is built" in caplog.text
     assert family.model.lm_head.out_features == family.model.config.vocab_size == 8
@@ -82,14 +84,14 @@ def test_no_head_or_another_script_builds_a_vocabulary(tiny, caplog, head, reaso
 def test_a_headless_checkpoint_keeps_a_tokenizer_that_serves(tiny, tmp_path, caplog):
     shutil.copytree(tiny(save_ctc, head=False), tmp_path, dirs_exist_ok=True)
     transformers.AutoTokenizer.from_pretrained(tiny(save_ctc)).save_pretrained(tmp_path)
-    assert load(tmp_path).decode_labels([TOKENS.index(letter) for letter in "BOOK"]) == "BOOK"
-    assert prepared(tmp_path, ["BOOK"]).vocabulary.tokens == tuple(TOKENS)
+    assert load(tmp_path).learner.decode_labels([TOKENS.index(letter) for letter in "BOOK"]) == "BOOK"
+    assert prepared(tmp_path, ["BOOK"]).reader.vocabulary.tokens == tuple(TOKENS)
     assert "a new head is built" in caplog.text
 
 
 def test_a_headless_checkpoint_says_that_it_cannot_transcribe(tiny):
     family = load(tiny(save_ctc, head=False))
-    assert not family.can_score([])
+    assert not family.learner.can_score([])
     with pytest.raises(ModelError, match=r"no CTC head.*eartune train"):
         family.predict(inputs(), DecodeOptions())
 
@@ -106,7 +108,9 @@ def test_a_headless_checkpoint_says_that_it_cannot_transcribe(tiny):
 def test_the_saved_folder_works_in_a_plain_pipeline(tiny, tmp_path, keywords, texts):
     family = prepared(tiny(save_ctc, **keywords), texts, dropout=0.0)
     with torch.no_grad():  # a trained model does not emit markers, which the pipeline would print
-        markers = [number for number, piece in enumerate(family.vocabulary.pieces) if number and not piece]
+        markers = [
+            number for number, piece in enumerate(family.reader.vocabulary.pieces) if number and not piece
+        ]
         family.model.lm_head.bias[markers] = -100
     family.save(tmp_path)
     ids = json.loads((tmp_path / "vocab.json").read_text(encoding="utf-8"))
@@ -168,7 +172,7 @@ def test_unknown_characters_warn_at_first_and_fail_once_the_vocabulary_is_fixed(
     def found(family):
         return [
             (fault.kind, fault.severity)
-            for fault in family.faults(Example("café", seconds=1.0), TrainSettings())
+            for fault in family.learner.faults(Example("café", seconds=1.0), TrainSettings())
         ]
 
     assert found(load(tiny(save_ctc))) == [("unknown_characters", "warning")]
@@ -178,11 +182,13 @@ def test_unknown_characters_warn_at_first_and_fail_once_the_vocabulary_is_fixed(
 
 def test_labels_are_read_uncollapsed_and_foreign_ones_refused(tiny):
     family = load(tiny(save_ctc))
-    assert family.decode_labels([*family.tokenizer("BOOK ALL").input_ids, 0, -100]) == "BOOK ALL"
+    assert (
+        family.learner.decode_labels([*family.learner.tokenizer("BOOK ALL").input_ids, 0, -100]) == "BOOK ALL"
+    )
     with pytest.raises(DataError, match="id 2338"):
-        family.decode_labels([2338, 102])
+        family.learner.decode_labels([2338, 102])
     with pytest.raises(DataError, match="another case"):
-        family.decode_labels(family.tokenizer("book all").input_ids)
+        family.learner.decode_labels(family.learner.tokenizer("book all").input_ids)
 
 
 def test_wrap_mends_the_blank_and_predicts_ids_that_survive_collapsing(tiny):
@@ -190,12 +196,13 @@ def test_wrap_mends_the_blank_and_predicts_ids_that_survive_collapsing(tiny):
     model = transformers.AutoModelForCTC.from_pretrained(folder, pad_token_id=7)
     model.lm_head.bias.data[[0, TOKENS.index("O")]] = 2.0  # mostly O and blank, so letters repeat
     processor = transformers.AutoProcessor.from_pretrained(folder)
-    family = CtcFamily.wrap(model, processor)
+    family = CtcFamily.wrap(model, Processor(processor.tokenizer, processor.feature_extractor))
     assert model.config.pad_token_id == 0
-    ids = family.predict_batch(family.collate(items(), family.device), DecodeOptions())
+    collated = family.network.inputs_of(family.learner.collate(items(), family.device))
+    ids = padded_labels([row.tokens for row in family.predict(collated, DecodeOptions(logits=True))])
     texts = [row.text for row in family.predict(inputs(), DecodeOptions())]
     assert "OO" in texts[0]
-    assert [family.decode_labels(row) for row in ids.tolist()] == texts
+    assert [family.learner.decode_labels(row) for row in ids.tolist()] == texts
     assert [text.split() for text in processor.batch_decode(ids.clamp(min=0))] == [
         text.split() for text in texts
     ]
@@ -219,14 +226,16 @@ def test_mms_takes_the_adapter_and_vocabulary_of_its_language(tmp_path):
     default = logits(family)
     stock = transformers.AutoModelForCTC.from_pretrained(base)
     stock.load_adapter("deu")
-    expected = stock(family.collate(items([0.8]), family.device)["input_values"]).logits[0].detach()
+    expected = stock(family.learner.collate(items([0.8]), family.device)["input_values"]).logits[0].detach()
     np.testing.assert_allclose(logits(family, language="deu"), expected, atol=1e-4)
+    assert family.model.lm_head.out_features == len(TOKENS)  # predicting left the loaded model as it was
+    assert family.speller("deu").spell("bä") == [6, 10] != family.speller(None).spell("bä")
     np.testing.assert_array_equal(logits(family), default)
     with pytest.raises(ModelError, match=r"no adapter for the language 'de'.*deu"):
         logits(family, language="de")
 
-    family.prepare([Example("bäd")], TrainSettings(language="deu"), 10)
-    family.model(family.collate(items([0.8]), family.device)["input_values"]).logits.sum().backward()
+    family.learner.prepare([Example("bäd")], TrainSettings(language="deu"), 10)
+    family.model(family.learner.collate(items([0.8]), family.device)["input_values"]).logits.sum().backward()
     family.save(saved)
-    assert load(saved).vocabulary.tokens == tuple(vocabularies["deu"])
+    assert load(saved).reader.vocabulary.tokens == tuple(vocabularies["deu"])
     np.testing.assert_allclose(logits(load(saved), language="deu"), expected, atol=1e-4)

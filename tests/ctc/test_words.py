@@ -11,7 +11,7 @@ from support.ctc import inputs, items, save_ctc
 from eartune.audio.clip import FileClip
 from eartune.audio.decode import load
 from eartune.data.example import Example
-from eartune.families.ctc.reading import read_words
+from eartune.decoding.ctc import best_path, words_of
 from eartune.families.predictor import Input
 from eartune.families.registry import load_family
 from eartune.options import DecodeOptions, LoadOptions
@@ -20,7 +20,7 @@ from eartune.prediction import Word
 
 def test_a_word_is_as_sure_as_its_letters_surest_frames():
     best, scores = [0, 2, 2, 0, 2, 1, 1, 3], np.log([0.9, 0.2, 0.8, 0.9, 0.5, 0.9, 0.9, 0.3]).tolist()
-    assert read_words(best, scores, ["", " ", "o", "k"], 0.02) == (
+    assert words_of(best_path(best, 0), scores, ["", " ", "o", "k"], 0.02) == (
         Word("oo", pytest.approx(math.sqrt(0.8 * 0.5)), 0.02, 0.1),
         Word("k", pytest.approx(0.3), 0.14, 0.16),
     )
@@ -32,7 +32,7 @@ def test_times_come_on_request_and_are_the_tokenizers_offsets(tiny):
     plain = family.predict(inputs(), DecodeOptions())[1]
     assert all(word.start is None and 0 < word.confidence <= 1 for word in plain.words)
     timed = family.predict(inputs(), DecodeOptions(words=True, logits=True))[1]
-    expected = family.tokenizer.decode(timed.logits.argmax(1), output_word_offsets=True).word_offsets
+    expected = family.learner.tokenizer.decode(timed.logits.argmax(1), output_word_offsets=True).word_offsets
     assert len(expected) > 1
     assert [(word.word, round(word.start * 50), round(word.end * 50)) for word in timed.words] == [
         (word["word"], word["start_offset"], word["end_offset"]) for word in expected
@@ -58,8 +58,10 @@ def test_real_weights_match_transformers_on_telephone_audio_and_have_a_finite_lo
     found = family.predict([Input(Example(), clip) for clip in clips], DecodeOptions(logits=True))
     with torch.no_grad():
         for clip, row in zip(clips, found, strict=True):
-            values = family.encoder.features.extractor(clip, sampling_rate=16_000, return_tensors="pt")
+            values = family.network.encoder.features.extractor(
+                clip, sampling_rate=16_000, return_tensors="pt"
+            )
             np.testing.assert_allclose(row.logits, family.model(**values).logits[0], atol=0.02)
-        batch = family.collate(items([0.6]), family.device)
+        batch = family.learner.collate(items([0.6]), family.device)
         batch["mask_time_indices"] = torch.arange(29)[None] < 5
-        assert family.loss(batch).total.isfinite()
+        assert family.learner.loss(batch).total.isfinite()

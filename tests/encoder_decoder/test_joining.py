@@ -12,6 +12,7 @@ from support.encoder_decoder import save_encoder_decoder, save_text_model
 from eartune.errors import ModelError
 from eartune.families.encoder_decoder.family import EncoderDecoderFamily
 from eartune.families.registry import load_family
+from eartune.models.source import Processor
 from eartune.models.wav2vec2.encoder import Frames
 from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 from eartune.training.trainable import Trainable
@@ -27,9 +28,9 @@ def joined(tiny, decoder="bert", architecture="wav2vec2", **options):
 
 def training(family, **keywords):
     settings = TrainSettings(**keywords)
-    family.prepare([item.unit.example for item in items()], settings, 10)
+    family.learner.prepare([item.unit.example for item in items()], settings, 10)
     trainable = Trainable(family, settings)
-    family.set_training(True)
+    family.network.train()
     return trainable
 
 
@@ -52,10 +53,10 @@ def test_both_halves_keep_their_pretrained_weights(tiny, decoder):
 def test_the_saved_folder_works_in_plain_transformers(tiny, tmp_path, decoder, caplog):
     caplog.set_level(logging.INFO, "eartune")
     family = joined(tiny, decoder, length_adapter=decoder == "bert")
-    assert not family.can_score([])
+    assert not family.learner.can_score([])
     training(family)
     assert "cross-attention starts untrained" in caplog.text
-    family.set_training(False)
+    family.network.eval()
     family.save(tmp_path)
 
     tokenizer = transformers.AutoProcessor.from_pretrained(tmp_path).tokenizer
@@ -79,13 +80,15 @@ def test_the_saved_folder_works_in_plain_transformers(tiny, tmp_path, decoder, c
 def test_a_frozen_encoder_leaves_adapter_and_cross_attention_to_train(tiny, decoder, lora):
     family = joined(tiny, decoder, length_adapter=True)
     weights = training(family, freeze="encoder", lora=lora, lora_rank=2, dropout=0.0).parameters
-    family.set_gradient_checkpointing()
-    batch = family.collate(items(), CPU)
+    family.network.enable_gradient_checkpointing()
+    batch = family.learner.collate(items(), CPU)
     with torch.no_grad():
-        encoded = family.encode(batch)
-    total = family.loss(batch, encoded).total
+        encoded = family.network.encode_frozen(batch)
+    total = family.learner.loss(batch, encoded).total
     total.backward()
-    assert family.loss(batch).total.item() == pytest.approx(total.item(), rel=1e-6)  # so nothing drops out
+    assert family.learner.loss(batch).total.item() == pytest.approx(
+        total.item(), rel=1e-6
+    )  # so nothing drops out
     assert [name for name, weight in weights.items() if weight.grad is None] == []
     assert {name.split(".")[1] for name in weights if name.startswith("encoder.")} == {"adapter"}
     assert any("crossattention" in name or "encoder_attn" in name for name in weights)
@@ -94,7 +97,7 @@ def test_a_frozen_encoder_leaves_adapter_and_cross_attention_to_train(tiny, deco
 
 
 def test_a_new_length_adapter_starts_as_an_average(tiny):
-    encoder = joined(tiny, length_adapter=True).encoder
+    encoder = joined(tiny, length_adapter=True).network.encoder
     steady = torch.randn(32).expand(1, 80, 32)
     shortened = encoder.shorten(Frames(steady, [80]))
     assert shortened.lengths == [10]
@@ -104,8 +107,8 @@ def test_a_new_length_adapter_starts_as_an_average(tiny):
 @pytest.mark.parametrize("architecture", ["wavlm", "wav2vec2-bert"])
 def test_other_encoders_take_a_length_adapter(tiny, architecture):
     family = joined(tiny, architecture=architecture, length_adapter=True)
-    assert family.loss(family.collate(items(), CPU)).total.isfinite()
-    assert family.encoder.frames(1.0) <= 25
+    assert family.learner.loss(family.learner.collate(items(), CPU)).total.isfinite()
+    assert family.network.encoder.frames(1.0) <= 25
 
 
 def test_what_cannot_be_joined_is_refused(tiny, tmp_path):
@@ -122,22 +125,22 @@ def test_what_cannot_be_joined_is_refused(tiny, tmp_path):
 def test_joining_needs_no_weights_to_check_data(tiny, decoder):
     family = joined(tiny, decoder, weights=False, length_adapter=True)
     assert all(weight.is_meta for weight in family.model.parameters() if weight.ndim > 1)
-    assert list(family.faults(items()[0].unit.example, TrainSettings())) == []
+    assert list(family.learner.faults(items()[0].unit.example, TrainSettings())) == []
 
 
 def test_wrap_mends_the_ids_and_refuses_the_encoders_tokenizer(tiny):
     speech, text = tiny(save_ctc), tiny(save_text_model)
     model = transformers.SpeechEncoderDecoderModel.from_encoder_decoder_pretrained(str(speech), str(text))
     with pytest.raises(ModelError, match="decoder's own tokenizer"):
-        EncoderDecoderFamily.wrap(model, transformers.AutoProcessor.from_pretrained(speech))
+        EncoderDecoderFamily.wrap(model, Processor(transformers.AutoTokenizer.from_pretrained(speech)))
     tokenizer = transformers.AutoTokenizer.from_pretrained(text)
-    family = EncoderDecoderFamily.wrap(model, tokenizer)
+    family = EncoderDecoderFamily.wrap(model, Processor(tokenizer))
     for holder in (model.config, model.generation_config):
         ids = [holder.decoder_start_token_id, holder.eos_token_id, holder.pad_token_id]
         assert tokenizer.convert_ids_to_tokens(ids) == ["[CLS]", "[SEP]", "[PAD]"]
 
     # A user's own collator leaves the start token in the labels, and the model must not learn it twice.
-    batch = family.collate(items(), CPU)
+    batch = family.learner.collate(items(), CPU)
     own = tokenizer([item.unit.example.text for item in items()], padding=True, return_tensors="pt")
-    theirs = family.loss(batch | {"labels": own.input_ids.masked_fill(own.attention_mask == 0, -100)})
-    assert theirs.total.item() == pytest.approx(family.loss(batch).total.item())
+    theirs = family.learner.loss(batch | {"labels": own.input_ids.masked_fill(own.attention_mask == 0, -100)})
+    assert theirs.total.item() == pytest.approx(family.learner.loss(batch).total.item())

@@ -9,6 +9,7 @@ from support.ctc import inputs, items, save_ctc
 from support.encoder_decoder import POSITIONS, save_encoder_decoder
 
 from eartune.data.example import Example
+from eartune.decoding.search import Hypothesis
 from eartune.errors import DataError
 from eartune.families.registry import load_family
 from eartune.options import DecodeOptions, LoadOptions, TrainSettings
@@ -21,14 +22,14 @@ def load(tiny, decoder="bert"):
 
 
 def faults(family, text="a cat", seconds=1.0):
-    return list(family.faults(Example(text, seconds=seconds), TrainSettings()))
+    return list(family.learner.faults(Example(text, seconds=seconds), TrainSettings()))
 
 
 @every_decoder
 def test_the_longest_text_trains_and_one_more_token_is_named(tiny, decoder):
     family, longest = load(tiny, decoder), " ".join("a" * (POSITIONS - 1))
     assert faults(family, longest) == []
-    loss = family.loss(family.collate(items([1.0], [longest]), family.device))
+    loss = family.learner.loss(family.learner.collate(items([1.0], [longest]), family.device))
     assert loss.count == POSITIONS
     (fault,) = faults(family, longest + " a")
     assert (fault.kind, fault.severity) == ("too_many_tokens", "error")
@@ -51,22 +52,22 @@ def test_long_audio_and_text_that_the_tokenizer_spoils_are_named(tiny):
 @every_decoder
 def test_own_labels_are_read_and_a_ctc_tokenizers_are_refused(tiny, decoder):
     family = load(tiny, decoder)
-    own = family.tokenizer("see the book").input_ids
-    assert family.decode_labels([*own, family.tokens.pad, -100]) == "see the book"
+    own = family.tokens.tokenizer("see the book").input_ids
+    assert family.learner.decode_labels([*own, family.tokens.pad, -100]) == "see the book"
     with pytest.raises(DataError, match="hold the id 9999"):
-        family.decode_labels([9999, *own])
+        family.learner.decode_labels([9999, *own])
     if decoder != "gpt2":  # whose tiny vocabulary, unlike the real one, spells any punctuation that way
         letters = transformers.AutoTokenizer.from_pretrained(tiny(save_ctc))("SEE THE BOOK").input_ids
         with pytest.raises(DataError, match="not made with the decoder's tokenizer"):
-            family.decode_labels(letters)
+            family.learner.decode_labels(letters)
         with pytest.raises(DataError, match="do not end in its end token"):
-            family.decode_labels(own[1:-1])
+            family.learner.decode_labels(own[1:-1])
 
 
 def test_reserved_tokens_betray_another_bert(tiny):
     family = load(tiny)
     with pytest.raises(DataError, match=r"\[unused4\]"):
-        family.decode_labels([family.tokens.start, 5, family.tokens.end])
+        family.learner.decode_labels([family.tokens.start, 5, family.tokens.end])
 
 
 @every_decoder
@@ -78,14 +79,15 @@ def test_text_that_looks_like_the_end_token_is_only_text(tiny, decoder):
 def test_capitals_are_lowered_for_a_cased_decoder(tiny):
     family = load(tiny, "gpt2")
     assert family.tokens.spell("A CAT") != family.tokens.spell("a cat")
-    family.prepare([Example("A CAT")], TrainSettings(), 10)
-    assert family.tokens.spell("A CAT") == family.tokenizer("a cat").input_ids
+    family.learner.prepare([Example("A CAT")], TrainSettings(), 10)
+    assert family.tokens.spell("A CAT") == family.tokens.tokenizer("a cat").input_ids
 
 
 def test_a_words_confidence_comes_from_its_own_tokens(tiny):
-    tokens = load(tiny).tokens
+    family = load(tiny)
+    tokens = family.tokens
     ids = tokens.spell("we can't go")  # we c ##a ##n ' t go
-    words = tokens.words(ids, [math.log(chance) for chance in (0.9, *[0.5] * 5, 0.2)])
+    words = family.reader._words(Hypothesis(ids, [math.log(chance) for chance in (0.9, *[0.5] * 5, 0.2)]))
     assert [(word.word, round(word.confidence, 6)) for word in words] == [
         ("we", 0.9),
         ("can't", 0.5),

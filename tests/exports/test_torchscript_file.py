@@ -54,8 +54,8 @@ def test_unusable_audio_is_refused_with_its_reason(shelf, samples, message):
 @pytest.mark.parametrize("name", ["distilbert", "xlnet", "bart"])
 def test_a_classifier_needs_only_ids_and_a_mask(shelf, name):
     family = predictor(shelf.source(name))
-    rows = [family.texts.encode(Example(text=text)) for text in ("cat", "we see more rain today")]
-    batch = family.network.batch(rows, "cpu")
+    rows = [family.reader.texts.encode(Example(text=text)) for text in ("cat", "we see more rain today")]
+    batch = family.reader.texts.pad(rows)
     logits = program(shelf, name)(batch["input_ids"], batch["attention_mask"])
     torch.testing.assert_close(logits, family.model(**batch).logits)
     assert program(shelf, name).labels == list(family.traits.labels)

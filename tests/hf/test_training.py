@@ -48,6 +48,35 @@ def test_accumulation_gives_the_stock_trainers_update_on_one_large_batch(tiny, t
         assert distance(update(tiny, tmp_path, family, transformers.Trainer, **parts), whole) > 0.05
 
 
+@pytest.mark.parametrize(
+    "noise",
+    [
+        {"apply_spec_augment": True, "mask_time_prob": 0.5, "mask_feature_prob": 0.3},
+        {"attention_dropout": 0.3},
+        {"dropout": 0.2, "activation_dropout": 0.3},
+        {"encoder_layerdrop": 0.5, "decoder_layerdrop": 0.5},
+    ],
+)
+def test_whispers_augmentation_and_dropout_are_the_stock_models(tiny, tmp_path, noise):
+    user = script(tiny, "whisper")
+    model = type(user.model).from_pretrained(user.model.name_or_path, **noise)
+    model.model.encoder.dropout = 0.0  # the stock model draws this one in another memory layout
+    trainer = Trainer(model, arguments(tmp_path), processing_class=user.processor)
+    batch = trainer.data_collator(user.processed(2))
+
+    def losses(seed):
+        transformers.set_seed(seed)
+        ours = trainer.compute_loss(model, batch).item()
+        transformers.set_seed(seed)
+        return ours, model(**{name: value.clone() for name, value in batch.items()}).loss.item()
+
+    plain, _ = losses(0)
+    model.train()
+    noisy = [losses(seed) for seed in range(3)]
+    assert all(ours == pytest.approx(stock, rel=1e-4) for ours, stock in noisy)
+    assert any(ours != pytest.approx(plain, rel=1e-3) for ours, _ in noisy)
+
+
 def test_a_users_own_loss_is_used(tiny, tmp_path):
     def doubled(outputs, labels, num_items_in_batch):
         return (

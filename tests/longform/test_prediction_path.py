@@ -15,7 +15,7 @@ from eartune.data.example import Example
 from eartune.errors import DataError, RunError
 from eartune.inference import predict as path
 from eartune.inference.batches import Batcher
-from eartune.inference.predict import hear, predict
+from eartune.inference.predict import decode_recordings, predict
 from eartune.longform.cutting import cut
 from eartune.longform.joining import join_texts
 from eartune.models.devices import KERNEL_CACHES, KERNELS_KEPT
@@ -110,7 +110,7 @@ def test_memory_does_not_grow_with_the_recording(tmp_path, monkeypatch):
         soundfile.write(tmp_path / "long.wav", np.tile(samples, minutes), RATE, "FLOAT")
         tracemalloc.start()
         list(
-            hear(
+            decode_recordings(
                 Listener(), [Example(audio=FileClip(str(tmp_path / "long.wav")))], DecodeOptions(batch_size=1)
             )
         )

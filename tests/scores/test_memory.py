@@ -15,6 +15,7 @@ from eartune.scoring.intervals import Tally, rate_interval
 
 
 class Parrot:
+    on_gpu = False
     traits = Traits("parrot", "speech")
 
     def predict(self, inputs, options):

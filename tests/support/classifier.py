@@ -77,7 +77,7 @@ def save_classifier(folder, architecture="bert", labels=None, **settings):
     config = transformers.AutoConfig.for_model(architecture, **sizes)
     loader = transformers.AutoModel
     if labels is not None:
-        from eartune.families.classifier.record import write_labels
+        from eartune.families.classifier.labels import write_labels
 
         write_labels(config, list(labels))
         loader = transformers.AutoModelForSequenceClassification

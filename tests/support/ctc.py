@@ -9,7 +9,7 @@ from support.speech import SENTENCES, babble
 
 from eartune.data.example import Example
 from eartune.data.plan import Unit
-from eartune.families.base import Item
+from eartune.families.learner import Item
 from eartune.families.predictor import Input
 
 # As wav2vec2-base-960h has them: markers, the word delimiter, capitals and the apostrophe.

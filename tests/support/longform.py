@@ -59,6 +59,7 @@ class Listener:
     """Names each of SOUNDS that it is given whole, and calls any other sound `broken`."""
 
     def __init__(self, most_rows=None, loops_after=None, **traits):
+        self.on_gpu = False
         self.traits = Traits("listener", "speech", **{"times_words": True} | traits)
         self.most_rows, self.loops_after, self.batches = most_rows, loops_after, []
 

@@ -8,7 +8,7 @@ import torch
 from support.runs import BUILDERS, distance, job, logged, weights
 
 import eartune
-from eartune.families.ctc.family import CtcFamily
+from eartune.families.ctc.network import CtcNetwork
 from eartune.training import memory
 from eartune.training.step import Step
 
@@ -63,7 +63,7 @@ def test_a_cpu_plans_for_the_memory_that_it_has(tiny, tmp_path, monkeypatch):
         state = json.loads((tmp_path / name / "checkpoints" / "step-00000001" / "state.json").read_text())
         return state["budget"], state["recompute"]
 
-    monkeypatch.setattr(CtcFamily, "activation_bytes", lambda self, seconds: 1e8 * seconds)
+    monkeypatch.setattr(CtcNetwork, "activation_bytes", lambda self, seconds: 1e8 * seconds)
     assert planned("plenty", 1e11) == (48, False)
     assert planned("little", 1e9) == (6, False)
     assert planned("least", 1e8) == (1.5, True)

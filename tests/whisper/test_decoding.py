@@ -16,6 +16,7 @@ from eartune.families.predictor import Input
 from eartune.families.registry import load_family
 from eartune.families.whisper.languages import language_code
 from eartune.families.whisper.windows import decoding_window
+from eartune.models.batch import padded_labels
 from eartune.options import DecodeOptions, LoadOptions
 
 
@@ -35,11 +36,15 @@ class Table:
 def test_greedy_decoding_equals_generate(tiny):
     family = load_family(tiny(save_whisper), LoadOptions())
     clips = [babble(1.0, seed) for seed in range(3)]
-    features = family.extractor(clips, sampling_rate=16_000, return_tensors="pt").input_features
-    ours = family.predict_batch({"input_features": features}, DecodeOptions(language="de"))[:, 4:14]
+    features = family.processor.feature_extractor(
+        clips, sampling_rate=16_000, return_tensors="pt"
+    ).input_features
+    inputs = family.network.inputs_of({"input_features": features})
+    found = family.predict(inputs, DecodeOptions(language="de", logits=True))
+    ours = padded_labels([row.tokens for row in found])[:, 4:14]
 
     def stock(language):
-        suppressed = family.prompts.never_decoded
+        suppressed = family.prompts.suppression.always
         return family.model.generate(
             features, language=language, max_new_tokens=10, suppress_tokens=suppressed
         )
@@ -52,7 +57,7 @@ def test_greedy_decoding_equals_generate(tiny):
 @pytest.mark.parametrize("beams", [1, 3])
 def test_alone_equals_batched(tiny, beams):
     family = load_family(tiny(save_whisper), LoadOptions())
-    family.prompts.record.fitted = (1.0, 4.0)
+    family.prompts.fitted = (1.0, 4.0)
     inputs = [
         Input(Example(language=language), babble(seconds, seed))
         for seed, (seconds, language) in enumerate([(0.2, "de"), (0.4, None), (0.7, "fr"), (0.3, "de")])
@@ -65,7 +70,7 @@ def test_alone_equals_batched(tiny, beams):
 
 def test_a_loop_and_the_length_limit_stop_decoding():
     cycle = Table([[1, 0, 0], [0.1, 0, 0.9], [0.1, 0.9, 0]])
-    looped, cut = search(cycle, torch.tensor([[1], [1]]), 0, [400, 5])
+    looped, cut = search(cycle, [[1], [1]], 0, [400, 5], DecodeOptions())
     assert (looped.tokens, looped.stopped) == ([2, 1], "loop")
     assert (cut.tokens, cut.stopped) == ([2, 1, 2, 1, 2], "length")
     assert loop_start([7] * 10) == loop_start([1, 2, 3] * 5) == -1  # "no, no, no" is speech
@@ -73,7 +78,7 @@ def test_a_loop_and_the_length_limit_stop_decoding():
 
 def test_beams_find_the_likelier_text_that_greedy_misses():
     table = Table([[1, 0, 0, 0], [0, 0, 0.55, 0.45], [0.4, 0.3, 0.15, 0.15], [1, 0, 0, 0]])
-    (greedy,), (beamed,) = (search(table, torch.tensor([[1]]), 0, [9], beams) for beams in (1, 2))
+    (greedy,), (beamed,) = (search(table, [[1]], 0, [9], DecodeOptions(beams=beams)) for beams in (1, 2))
     assert (greedy.tokens, beamed.tokens) == ([2], [3])
     assert math.exp(sum(beamed.log_probabilities)) == pytest.approx(0.45)
 
@@ -117,18 +122,20 @@ def test_language_task_and_windows_travel_with_a_stock_model(train):
     assert (folder / "preprocessor_config.json").is_file() and (folder / "tokenizer.json").is_file()
     reloaded = load_family(folder, LoadOptions())
     assert (reloaded.traits.language, reloaded.traits.task) == ("de", "translate")
-    assert reloaded.prompts.record.fitted
+    assert reloaded.prompts.fitted
 
 
 def test_a_language_that_whisper_lacks_gets_a_recorded_stand_in(train, tiny, caplog):
     reloaded = load_family(train("Luganda", max_steps=1), LoadOptions())
-    stand_in = reloaded.prompts.record.stand_ins["luganda"]
+    stand_in = reloaded.prompts.stand_ins["luganda"]
     assert "stands in" in caplog.text and reloaded.model.generation_config.language == stand_in
     assert reloaded.prompts.prefix_of(Example(language="Luganda")) == reloaded.prompts.prefix(
         stand_in, "transcribe"
     )
-    assert len(reloaded.tokenizer) == len(load_family(tiny(save_whisper), LoadOptions()).tokenizer)
-    assert reloaded.prompts.record.fitted is None  # one step teaches no new window
+    assert len(reloaded.processor.tokenizer) == len(
+        load_family(tiny(save_whisper), LoadOptions()).processor.tokenizer
+    )
+    assert reloaded.prompts.fitted is None  # one step teaches no new window
 
 
 def test_impossible_languages_are_refused(train):

@@ -12,7 +12,7 @@ from support.whisper import save_whisper
 from eartune.audio.clip import FileClip
 from eartune.data.example import Example
 from eartune.data.plan import Unit
-from eartune.families.base import Item
+from eartune.families.learner import Item
 from eartune.families.registry import load_family
 from eartune.families.whisper.targets import target_tokens
 from eartune.models.batch import IGNORED
@@ -26,7 +26,7 @@ ENGLISH = TrainSettings(language="en", batch_size=8)
 
 def prepared(tiny, examples=(), settings=ENGLISH, **model):
     family = load_family(tiny(save_whisper, **model), LoadOptions())
-    family.prepare(examples or [Example("a cat", seconds=1.0)], settings, 100)
+    family.learner.prepare(examples or [Example("a cat", seconds=1.0)], settings, 100)
     return family
 
 
@@ -44,7 +44,7 @@ def items(window, languages=(None,) * 4):
 def gradients(family, batches):
     family.model.zero_grad()
     for batch in batches:
-        family.loss(family.collate(batch, CPU)).total.backward()
+        family.learner.loss(family.learner.collate(batch, CPU)).total.backward()
     return torch.cat([p.grad.flatten() for p in family.model.parameters() if p.grad is not None])
 
 
@@ -52,11 +52,13 @@ def gradients(family, batches):
 def test_features_loss_and_gradients_equal_the_stock_models(tiny, model):
     family = prepared(tiny, **model)
     rows = items(30.0)[:2]
-    batch = family.collate(rows, CPU)
-    features = family.extractor([row.samples for row in rows], sampling_rate=16_000, return_tensors="pt")
+    batch = family.learner.collate(rows, CPU)
+    features = family.processor.feature_extractor(
+        [row.samples for row in rows], sampling_rate=16_000, return_tensors="pt"
+    )
     assert torch.allclose(batch["input_features"], features.input_features, atol=1e-4)
 
-    ours, loss = gradients(family, [rows]), family.loss(batch)
+    ours, loss = gradients(family, [rows]), family.learner.loss(batch)
     family.model.zero_grad()
     stock = family.model(input_features=features.input_features, labels=batch["labels"]).loss
     (stock * loss.count).backward()
@@ -69,18 +71,18 @@ def test_features_loss_and_gradients_equal_the_stock_models(tiny, model):
 
 def test_one_batch_equals_its_halves_and_recomputing(tiny):
     family, rows = prepared(tiny), items(1.8)
-    family.set_training(True)
+    family.network.train()
     whole = gradients(family, [rows])
     assert (gradients(family, [rows[:2], rows[2:]]) - whole).norm() < 1e-5 * whole.norm()
     assert (gradients(family, [rows[:2], items(1.5)[2:]]) - whole).norm() > 1e-2 * whole.norm()
-    family.set_gradient_checkpointing()
+    family.network.enable_gradient_checkpointing()
     assert torch.allclose(gradients(family, [rows]), whole, atol=1e-5)
 
 
 def test_each_row_has_one_start_its_own_prefix_and_one_supervised_end(tiny):
     family = prepared(tiny)
-    batch = family.collate(items(2.0, ["German", "de-DE", "fr", None]), CPU)
-    names = family.tokenizer.convert_ids_to_tokens
+    batch = family.learner.collate(items(2.0, ["German", "de-DE", "fr", None]), CPU)
+    names = family.processor.tokenizer.convert_ids_to_tokens
     for tokens, labels, code in zip(
         *(batch[key].tolist() for key in batch if key != "input_features"),
         ["de", "de", "fr", "en"],
@@ -108,7 +110,7 @@ def test_long_audio_and_long_text_are_named_never_cut(tiny):
     family = prepared(tiny)
 
     def faults(text, seconds):
-        return list(family.faults(Example(text, FileClip("/a.wav"), seconds), ENGLISH))
+        return list(family.learner.faults(Example(text, FileClip("/a.wav"), seconds), ENGLISH))
 
     assert not faults("a" * 443, 30.0) and not faults("", 1.0)
     (long,), (wordy,) = faults("a", 31.0), faults("a" * 444, 5.0)
@@ -132,7 +134,7 @@ def test_what_the_transcripts_hold_is_no_longer_suppressed(tiny, tmp_path):
     family.save(tmp_path)
     saved, named = (
         transformers.GenerationConfig.from_pretrained(tmp_path),
-        family.tokenizer.convert_tokens_to_ids,
+        family.processor.tokenizer.convert_tokens_to_ids,
     )
     assert named('"') not in saved.suppress_tokens and named("(") in saved.suppress_tokens
     assert family.prompts.end not in saved.begin_suppress_tokens
@@ -172,7 +174,7 @@ def test_consecutive_segments_are_packed_at_their_true_times(tiny, tmp_path):
     origin = window.example.audio.start
 
     assert [example.audio.start - origin for example in window.examples] == [0, 5, 10, 15, 20, 25]
-    tokens = family.tokenizer.convert_ids_to_tokens(target_tokens(window, family.prompts))
+    tokens = family.processor.tokenizer.convert_ids_to_tokens(target_tokens(window, family.prompts))
     assert [token for token in tokens if token[2:3].isdigit()][:4] == [
         "<|0.00|>",
         "<|4.00|>",

@@ -1,13 +1,16 @@
 """Greedy and beam search over any cached decoder, with guards against loops and runaway length."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from eartune.options import Seconds
+from eartune.options import DecodeOptions, Seconds
 
 # Output is a loop when it ends in a phrase of at most MAX_PERIOD tokens, said LOOP_REPEATS times or more
 # over at least LOOP_TOKENS tokens. People do say "no, no, no, no" and read out runs of zeros.
@@ -24,12 +27,37 @@ class Stepper(Protocol):
     """A decoder with its cache, over a batch of encoded inputs."""
 
     def step(self, tokens: Tensor) -> Tensor:
-        """Take (rows, new) tokens, the whole prefix at first, and give the next (rows, vocabulary) logits."""
-        ...
+        """From (rows, new) tokens on any device, the whole prefix at first, the next (rows, vocabulary) logits."""
 
     def keep(self, rows: Tensor) -> None:
         """Go on with these rows only, in this order. A row may be named twice."""
-        ...
+
+
+class CachedStepper:
+    """Over a step from (tokens, past, memory) to [logits, *grown past], where `past` and `memory` hold keys
+    and values as (rows, heads, time, head width). What else `memory` has for each row comes after them.
+    """
+
+    def __init__(
+        self,
+        step: Callable[[Tensor, list[Tensor], list[Tensor]], list[Tensor]],
+        memory: list[Tensor],
+        *others: Tensor,
+    ) -> None:
+        self._step, self.memory = step, [*memory, *others]
+        self.past = [tensor[:, :, :0] for tensor in memory]
+        self.clips = list(range(len(memory[0])))
+
+    def step(self, tokens: Tensor) -> Tensor:
+        logits, *self.past = self._step(tokens.to(self.memory[0].device), self.past, self.memory)
+        return logits
+
+    def keep(self, rows: Tensor) -> None:
+        clips = [self.clips[row] for row in rows.tolist()]
+        rows = rows.to(self.memory[0].device)
+        self.past = [tensor[rows] for tensor in self.past]
+        if clips != self.clips:  # beams of one clip change places at every step, and share their memory
+            self.memory, self.clips = [tensor[rows] for tensor in self.memory], clips
 
 
 @dataclass
@@ -37,6 +65,13 @@ class Hypothesis:
     tokens: list[int] = field(default_factory=list)  # without the prefix and the end token
     log_probabilities: list[float] = field(default_factory=list)
     stopped: Literal["loop", "length"] | None = None
+    first_logits: NDArray[np.float32] | None = None  # (vocabulary,), before any token is suppressed
+
+
+@dataclass(frozen=True)
+class Suppression:
+    always: Sequence[int] = ()
+    first: Sequence[int] = ()  # only as the first token
 
 
 def token_limit(seconds: Seconds, room: int) -> int:
@@ -58,16 +93,57 @@ def loop_start(
     return -1
 
 
+def guarded(tokens: list[int], limit: int) -> Hypothesis:
+    """What the guards would have left of a text that another search wrote."""
+    hypothesis = Hypothesis()
+    for token in tokens:
+        hypothesis.tokens.append(token)
+        if _guard(hypothesis, limit):
+            break
+    return hypothesis
+
+
 def search(
-    stepper: Stepper, prefix: Tensor, end: int, limits: Sequence[int], beams: int = 1
+    stepper: Stepper,
+    prefixes: Sequence[Sequence[int]],
+    end: int,
+    limits: Sequence[int],
+    options: DecodeOptions,
+    suppression: Suppression | None = None,
 ) -> list[Hypothesis]:
-    """Decode each row of the (rows, length) `prefix`. Finished rows leave the batch at once."""
-    if beams > 1:
-        return _beam_search(stepper, prefix, end, limits, beams)
+    """Decode a row for each prefix, all of one length. Finished rows leave the batch at once."""
+    scorer, prefix = _Scorer(stepper, suppression or Suppression()), torch.tensor(prefixes)
+    if options.beams > 1:
+        found = _beam_search(scorer, prefix, end, limits, options.beams)
+    else:
+        found = _greedy_search(scorer, prefix, end, limits)
+    if options.logits and scorer.first_logits is not None:
+        for hypothesis, logits in zip(found, scorer.first_logits.cpu().numpy(), strict=True):
+            hypothesis.first_logits = logits
+    return found
+
+
+class _Scorer:
+    """A stepper that gives log-probabilities, with the suppressed tokens ruled out."""
+
+    def __init__(self, stepper: Stepper, suppression: Suppression) -> None:
+        self.stepper, self.suppression, self.keep = stepper, suppression, stepper.keep
+        self.first_logits: Tensor | None = None
+
+    def step(self, tokens: Tensor) -> Tensor:
+        logits = self.stepper.step(tokens).float()
+        if self.first_logits is None:
+            self.first_logits, self.penalty = logits.clone(), torch.zeros_like(logits[0])
+            self.penalty[list(self.suppression.always)] = -math.inf
+            logits[:, list(self.suppression.first)] = -math.inf
+        return logits.add_(self.penalty).log_softmax(-1)
+
+
+def _greedy_search(stepper: _Scorer, prefix: Tensor, end: int, limits: Sequence[int]) -> list[Hypothesis]:
     results = [Hypothesis() for _ in limits]
     live, tokens = list(range(len(limits))), prefix
     while live:
-        scores, best = stepper.step(tokens).float().log_softmax(-1).max(-1)
+        scores, best = stepper.step(tokens).max(-1)
         going = []
         for place, (row, token, score) in enumerate(zip(live, best.tolist(), scores.tolist(), strict=True)):
             if token != end:
@@ -76,7 +152,7 @@ def search(
                 if not _guard(results[row], limits[row]):
                     going.append(place)
         if going and len(going) < len(live):
-            kept = torch.tensor(going, device=best.device)
+            kept = torch.tensor(going)
             stepper.keep(kept)
             best = best[kept]
         live, tokens = [live[place] for place in going], best[:, None]
@@ -93,13 +169,13 @@ def _guard(hypothesis: Hypothesis, limit: int) -> bool:
 
 
 def _beam_search(
-    stepper: Stepper, prefix: Tensor, end: int, limits: Sequence[int], beams: int
+    stepper: _Scorer, prefix: Tensor, end: int, limits: Sequence[int], beams: int
 ) -> list[Hypothesis]:
     finished: list[list[tuple[float, Hypothesis]]] = [[] for _ in limits]  # with the mean log-probability
     live = [(row, 0.0, Hypothesis()) for row in range(len(limits))]
     tokens = prefix
     while live:
-        scores = stepper.step(tokens).float().log_softmax(-1)
+        scores = stepper.step(tokens)
         top_scores, top_tokens = (part.tolist() for part in scores.topk(min(beams + 1, scores.shape[-1])))
         candidates: dict[int, list[tuple[float, int, int, float]]] = {}
         for place, (row, total, _) in enumerate(live):
@@ -129,8 +205,8 @@ def _beam_search(
                 survivors += grown
         live = [(row, total, child) for _, row, total, child in survivors]
         if live:
-            stepper.keep(torch.tensor([place for place, *_ in survivors], device=prefix.device))
-            tokens = torch.tensor([child.tokens[-1:] for *_, child in live], device=prefix.device)
+            stepper.keep(torch.tensor([place for place, *_ in survivors]))
+            tokens = torch.tensor([child.tokens[-1:] for *_, child in live])
     # A loop is very probable token for token, so any text that ended by itself comes first.
     return [
         max(endings, key=lambda ending: (ending[1].stopped is None, ending[0]))[1] for endings in finished

@@ -1,1 +1,1 @@
-"""Model families, each behind the protocol in `base`."""
+"""Model families. Each is a network, a reader and a learner, behind the protocols beside their folders."""

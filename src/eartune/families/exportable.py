@@ -1,29 +1,27 @@
 """The kinds of graph that a family offers for export. Runtimes know these kinds, and never a family.
 
-Each family's `export.py` has two functions. `exportable(family)` gives a `Describe`. `restore(folder, ...)`
-gives back the part of the family that needs no weights, from the `files` that it asked to have written.
-Every module here is traced, so its control flow may not depend on its inputs.
+A family's `export.py` builds one of them, and its `restore` gives the family's reader back from the `files`
+that it asked to have written. Every module here is traced, so its control flow may not depend on its inputs.
 """
 
 import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib import import_module
-from pathlib import Path
-from typing import Any, ClassVar, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
-import numpy as np
-from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 
-from eartune.audio.clip import Samples
-from eartune.data.example import Example, Problem
-from eartune.decoding import search as decoding
+from eartune.data.example import Example
+from eartune.decoding.search import LOOP_REPEATS, LOOP_TOKENS, MAX_PERIOD
 from eartune.decoding.spelling import Spelling
-from eartune.errors import ModelError
-from eartune.families.predictor import Input, Traits
+from eartune.families.predictor import Traits
+from eartune.models.batch import Batch
 from eartune.options import SAMPLING_RATE, DecodeOptions
-from eartune.prediction import Prediction
+
+if TYPE_CHECKING:  # an export starts sooner for not importing transformers
+    from transformers import PreTrainedModel
+
+    from eartune.models.source import Processor
 
 DETECT = -1  # in a prefix, the place of a language that is to be detected
 
@@ -31,6 +29,7 @@ DETECT = -1  # in a prefix, the place of a language that is to be detected
 @dataclass(frozen=True, kw_only=True)
 class Exportable:
     kind: ClassVar[str]
+    models: ClassVar[str] = "any model"  # that have this kind, for a message
 
     package: str  # the family's folder in `families/`
     traits: Traits  # with the language and task that the export is made for
@@ -38,7 +37,12 @@ class Exportable:
     files: dict[str, str] = field(default_factory=dict)  # name -> text
 
 
-Describe: TypeAlias = Callable[[DecodeOptions], Exportable]  # the options fix language, task and text length
+@runtime_checkable
+class Exports(Protocol):
+    """A family that can be exported."""
+
+    def exportable(self, options: DecodeOptions) -> Exportable:
+        """The options fix language, task and text length."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class DecodingRules:
     # (longest clip, window) in samples, ascending: a clip is padded with zeros to the first that takes it,
     # and is decoded again in the last if a guard stops it. Without windows, each clip is encoded as it is.
     windows: list[tuple[int, int]] = field(default_factory=list)
-    loop: tuple[int, int, int] = (decoding.MAX_PERIOD, decoding.LOOP_REPEATS, decoding.LOOP_TOKENS)
+    loop: tuple[int, int, int] = (MAX_PERIOD, LOOP_REPEATS, LOOP_TOKENS)
 
 
 def limits_table(limit_of: Callable[[int], int], traits: Traits) -> list[int]:
@@ -92,7 +96,16 @@ class EncodeAndStep(Exportable):
     # `past` starts as long as `memory`, with no time. `new` is 1 unless the prefix is longer.
     step: nn.Module
     spelling: Spelling
-    stock: Callable[[], tuple[Any, Any, Any]] | None = None  # (model, tokenizer, extractor) for converters
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhisperCheckpoint(EncodeAndStep):
+    """For runtimes that implement Whisper themselves, and convert its stock weights."""
+
+    models = "Whisper"
+    model: "PreTrainedModel"
+    processor: "Processor"
+    alignment_heads: list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -112,41 +125,22 @@ class Classify(Exportable):
 
     rules: TextRules
     network: nn.Module  # `rules.inputs`, each (rows, tokens) -> logits (rows, classes)
-    example: dict[str, Tensor]  # of single texts, keyed by `rules.inputs`
+    example: Batch  # of single texts, keyed by `rules.inputs`
 
 
-class Engine(Protocol):
-    """An `EncodeAndStep` export's graphs, in their runtime."""
-
-    def encode(self, clips: Sequence[Samples]) -> Any: ...
-
-    def stepper(self, encoded: Any) -> decoding.Stepper: ...
-
-
-class FrameReader(Protocol):
-    """What `restore` gives for `FramesToText`."""
-
-    def read(self, logits: NDArray[np.float32], options: DecodeOptions) -> Prediction: ...
-
-
-class Policy(Protocol):
-    """What `restore` gives for `EncodeAndStep`."""
-
-    def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]: ...
+@runtime_checkable
+class Prompted(Protocol):
+    """The reader of an `EncodeAndStep`, for a runtime that decodes by itself."""
 
     def prefix(self, example: Example, options: DecodeOptions) -> list[int]: ...
 
     def written_in(self, example: Example, options: DecodeOptions, prefix: list[int]) -> str | None:
         """The language of the text that followed this prefix."""
-        ...
-
-    def predict(
-        self, engine: Engine, inputs: Sequence[Input], options: DecodeOptions
-    ) -> list[Prediction]: ...
 
 
-def restore(package: str, folder: Path, traits: Traits, rules: dict[str, Any]) -> Any:
-    """A `FrameReader`, a `Policy`, or for `Classify` the classifier's `TextEncoder`."""
-    if not package.isidentifier() or not (Path(__file__).parent / package / "export.py").is_file():
-        raise ModelError(f"{folder} holds a model of a family that this eartune lacks. Upgrade eartune.")
-    return import_module(f"eartune.families.{package}.export").restore(folder, traits, rules)
+@runtime_checkable
+class NamesLanguage(Protocol):
+    """The reader of a `WhisperCheckpoint`, for the runtime's own client."""
+
+    def language_and_task(self, example: Example, options: DecodeOptions) -> dict[str, str | None]:
+        """By the names that a stock Whisper knows. No language means that it is to be detected."""

@@ -4,16 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
+from torch import Tensor
+
 from eartune.audio.clip import Samples
 from eartune.data.example import Example, Label, Problem
-from eartune.options import DecodeOptions, Seconds
+from eartune.options import SAMPLING_RATE, DecodeOptions, Seconds
 from eartune.prediction import Prediction
 
 
 @dataclass(frozen=True)
 class Traits:
+    """Stored in exports and in a run's cache."""
+
     family: str
-    modality: Literal["speech", "text"]
+    modality: Literal["speech", "text"]  # of the input
     max_seconds: Seconds = 30.0  # longer audio is cut at pauses before it is predicted
     min_seconds: Seconds = 0.0  # shorter audio gives the model no frame at all
     labels: tuple[Label, ...] = ()  # a classifier's classes, in the order of its logits
@@ -21,20 +25,31 @@ class Traits:
     task: str | None = None
     times_words: bool = False
 
+    @property
+    def classifies(self) -> bool:
+        """Whether the output is a class, and not a transcript."""
+        return bool(self.labels)
+
 
 class Input(NamedTuple):
     example: Example
     samples: Samples | None  # at 16 kHz; None for text
+    features: Tensor | None = None  # in place of samples, what a user's own processor made of them
+
+    @property
+    def seconds(self) -> Seconds:
+        return self.example.seconds or 0.0 if self.samples is None else len(self.samples) / SAMPLING_RATE
 
 
 class Predictor(Protocol):
     @property
     def traits(self) -> Traits: ...
 
+    @property
+    def on_gpu(self) -> bool: ...
+
     def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         """One prediction for each input, in order, and the same whatever else is in the batch."""
-        ...
 
     def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         """Why this example cannot be predicted. Long audio is no fault: it is cut first."""
-        ...

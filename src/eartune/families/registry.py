@@ -1,12 +1,12 @@
 """Which family a model belongs to. A new family is one line here."""
 
 from importlib import import_module
-from typing import Any
 
 import torch
+from transformers import PretrainedConfig
 
 from eartune.errors import ModelError
-from eartune.families.base import Family
+from eartune.families.family import Family
 from eartune.models.devices import choose_autocast, choose_device
 from eartune.models.source import find_source, quiet
 from eartune.options import LoadOptions, PathLike
@@ -20,7 +20,7 @@ FAMILIES = (
 )
 
 
-def family_of(config: Any, options: LoadOptions) -> type[Family]:
+def family_of(config: PretrainedConfig, options: LoadOptions) -> type[Family]:
     for entry in FAMILIES:
         module, name = entry.split(":")
         family: type[Family] = getattr(import_module(module), name)
@@ -41,7 +41,7 @@ def load_family(model: PathLike, options: LoadOptions, seed: int = 0) -> Family:
         torch.default_generator.manual_seed(seed)  # for tensors that the checkpoint lacks
         family = family_of(source.config, options).load(source, options)
     if options.weights:
-        family.model.to(device)
-    family.autocast_dtype = autocast_dtype
-    family.set_training(False)
+        family.network.to(device)
+    family.network.autocast_dtype = autocast_dtype
+    family.network.eval()
     return family

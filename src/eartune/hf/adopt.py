@@ -1,23 +1,24 @@
 """A user's own model and processor, as a family."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import transformers
+from torch import nn
 
 from eartune.errors import ModelError
-from eartune.families.base import Family
+from eartune.families.family import Family
 from eartune.families.registry import family_of
+from eartune.models.source import Processor
 from eartune.options import LoadOptions
 
 
-def adopt(model: Any, processor: Any) -> Family:
+def adopt(model: nn.Module, processor: Processor) -> Family:
     """The family works on the model in place, so the user's optimizer and adapters stay attached."""
     inner = inner_model(model)
     return family_of(inner.config, LoadOptions()).wrap(inner, processor)
 
 
-def inner_model(model: Any) -> Any:
+def inner_model(model: Any) -> transformers.PreTrainedModel:
     """The transformers model inside a compiled or peft one. LoRA and its kin live in its layers."""
     model = getattr(model, "_orig_mod", model)
     if is_peft(model):
@@ -29,11 +30,11 @@ def inner_model(model: Any) -> Any:
     return model
 
 
-def is_peft(model: Any) -> bool:
+def is_peft(model: object) -> bool:
     return hasattr(type(model), "get_base_model")
 
 
-def find_processor(*candidates: Any) -> Any:
+def find_processor(*candidates: object) -> Processor:
     """The tokenizer and feature extractor among processors, collators and the things themselves.
 
     Scripts often give Trainer only the feature extractor, and the whole processor to their collator.
@@ -51,4 +52,4 @@ def find_processor(*candidates: Any) -> Any:
             "Collator(model, processor), or Trainer(..., processing_class=processor)."
         )
     extractor = first(transformers.FeatureExtractionMixin, "feature_extractor")
-    return SimpleNamespace(tokenizer=tokenizer, feature_extractor=extractor)
+    return Processor(tokenizer, extractor)

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Unpack
 
 import torch
+from transformers import PreTrainedTokenizerBase
 
 from eartune.errors import OptionError
-from eartune.families.base import Family
-from eartune.families.classifier.family import ClassifierFamily
+from eartune.families.family import Family
+from eartune.families.learner import LearnsClasses
 from eartune.hf.adopt import adopt, find_processor
-from eartune.hf.examples import Read, Rows
-from eartune.hf.speech import SpeechBatcher
-from eartune.hf.text import TextBatcher
+from eartune.hf.batching import SpeechBatcher, TextBatcher
+from eartune.hf.examples import Read, RowReader
 from eartune.models.batch import Batch
 from eartune.options import DataKeywords, DataOptions, require_number
 
@@ -27,7 +27,12 @@ class Collator:
     """
 
     def __init__(
-        self, model: Any, processor: Any, *, max_length: int | None = None, **reading: Unpack[DataKeywords]
+        self,
+        model: torch.nn.Module,
+        processor: object,
+        *,
+        max_length: int | None = None,
+        **reading: Unpack[DataKeywords],
     ) -> None:
         require_number("max_length", max_length, whole=True)
         self.processor = find_processor(processor)
@@ -36,11 +41,11 @@ class Collator:
         self._serve(adopt(model, self.processor))
 
     @property
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> PreTrainedTokenizerBase:
         """The stock Trainer saves this beside the model."""
         return self.processor.tokenizer
 
-    def __call__(self, rows: Sequence[Any]) -> Batch:
+    def __call__(self, rows: Sequence[object]) -> Batch:
         batch, references = self._batcher.collate(rows, to_learn=True)
         if references is None:
             return {
@@ -48,16 +53,16 @@ class Collator:
             }
         return batch
 
-    def _read_all(self, data: Any) -> Iterator[Read]:
+    def _read_all(self, data: Sequence[object]) -> Iterator[Read]:
         for start in range(0, len(data), ROWS_AT_ONCE):
             rows = [data[index] for index in range(start, min(start + ROWS_AT_ONCE, len(data)))]
             yield from self._batcher.reader.read(rows)
 
     def _serve(self, family: Family) -> None:
-        reader = Rows(family.traits.modality, self._options)
+        reader = RowReader(family.traits.modality, self._options)
         self._batcher: SpeechBatcher | TextBatcher
-        if isinstance(family, ClassifierFamily):
-            family.allow_cutting(self._max_length)
+        if isinstance(family.learner, LearnsClasses):
+            family.learner.allow_cutting(self._max_length)
             self._batcher = TextBatcher(family, reader)
         elif self._max_length is not None:
             raise OptionError(
@@ -71,7 +76,7 @@ class Collator:
     def __getstate__(self) -> dict[str, Any]:
         model = self._batcher.family.model
         outline = (type(model), model.config, getattr(model, "generation_config", None))
-        return {**vars(self), "_batcher": (outline, getattr(self._batcher, "settings", None))}
+        return {**vars(self), "_batcher": (outline, self._batcher.settings)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         (kind, config, generation), settings = state.pop("_batcher")

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset
+from transformers import PreTrainedModel, TrainingArguments
 
 from eartune.data.example import Example
 from eartune.data.objects import undecoded
@@ -21,18 +22,18 @@ from eartune.training.processes import Processes
 class Stream(IterableDataset):
     """Every `step`th row of an iterable, from `start` on."""
 
-    def __init__(self, rows: Iterable[Any], start: int = 0, step: int = 1) -> None:
+    def __init__(self, rows: Iterable[object], start: int = 0, step: int = 1) -> None:
         self.rows, self.start, self.step = rows, start, step
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return islice(self.rows, self.start, None, self.step)
 
 
-def is_indexed(data: Any) -> bool:
+def is_indexed(data: object) -> bool:
     return isinstance(data, Sized) and hasattr(data, "__getitem__") and not isinstance(data, IterableDataset)
 
 
-def as_dataset(data: Any, collator: Any, *, training: bool) -> Any:
+def as_dataset(data: Any, collator: object, *, training: bool) -> Any:
     """A frame or a path becomes a list of rows; eartune's Collator decodes `datasets` audio by itself."""
     if isinstance(data, Mapping) and 0 not in data:
         raise DataError(
@@ -62,7 +63,9 @@ def _has_target(example: Example) -> bool:
     return example.label is not None if example.audio is None else bool(example.text or example.label_ids)
 
 
-def scoring_loader(data: Any, collator: Any, args: Any, processes: Processes, model: Any) -> DataLoader[Any]:
+def scoring_loader(
+    data: Any, collator: Any, args: TrainingArguments, processes: Processes, model: PreTrainedModel
+) -> DataLoader[Any]:
     """Gives this process's turn of the rows, in order and with none repeated to fill a batch."""
     data = as_dataset(data, collator, training=False)
     columns = None
@@ -82,13 +85,13 @@ class _ForScoring:
     def __init__(self, collator: Callable[[list[Any]], Any], columns: set[str] | None) -> None:
         self.collator, self.columns = collator, columns
 
-    def __call__(self, rows: Sequence[Any]) -> Any:
+    def __call__(self, rows: Sequence[object]) -> Any:
         collator = self.collator
         if isinstance(collator, Collator) and type(collator).__call__ is Collator.__call__:
             return collator._batcher.collate(rows, to_learn=False)
         return collator([self._used(row) for row in rows])
 
-    def _used(self, row: Any) -> Any:
+    def _used(self, row: object) -> object:
         if self.columns is None or not isinstance(row, Mapping):
             return row
         return {name: value for name, value in row.items() if name in self.columns}

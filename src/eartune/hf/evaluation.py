@@ -1,18 +1,19 @@
 """One pass of a Trainer over evaluation or test rows."""
 
 import math
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import Trainer
 from transformers.trainer_utils import EvalLoopOutput, EvalPrediction, denumpify_detensorize
 
 from eartune.errors import DataError
-from eartune.families.base import Family
+from eartune.families.family import Family
 from eartune.hf.examples import Collated
 from eartune.hf.scoring import Scorer, stacked
-from eartune.models.batch import IGNORED
+from eartune.models.batch import IGNORED, Batch
 from eartune.progress import warn
 from eartune.training.processes import Processes
 
@@ -23,12 +24,12 @@ def count_labels(labels: Tensor) -> int:
 
 
 class Evaluation:
-    def __init__(self, trainer: Any, family: Family, processes: Processes, *, keeps_arrays: bool) -> None:
+    def __init__(self, trainer: Trainer, family: Family, processes: Processes, *, keeps_arrays: bool) -> None:
         self.trainer, self.args, self.family, self.processes = trainer, trainer.args, family, processes
         self.scorer = Scorer(family, keeps_arrays)
         self.loss = self.count = self.rows = self.infinite = 0.0
 
-    def run(self, batches: Any, prefix: str, pad_id: int | None) -> EvalLoopOutput:
+    def run(self, batches: Iterable[Batch | Collated], prefix: str, pad_id: int | None) -> EvalLoopOutput:
         trainer = self.trainer
         trainer.model.to(self.args.device).eval()
         if callable(getattr(trainer.optimizer, "eval", None)):  # a schedule-free one swaps the weights
@@ -50,7 +51,7 @@ class Evaluation:
         predictions = labels = None
         if self.scorer.keeps_arrays and scored:
             predictions = stacked([row.prediction for row in scored], IGNORED)
-            if self.scorer.is_speech and pad_id is not None:
+            if self.scorer.transcribes and pad_id is not None:
                 predictions[predictions == IGNORED] = pad_id  # so that `batch_decode` takes them as they are
         if self.scorer.is_labelled:
             metrics |= self.scorer.metrics()
@@ -63,7 +64,7 @@ class Evaluation:
         }
         return EvalLoopOutput(predictions=predictions, label_ids=labels, metrics=named, num_samples=int(rows))
 
-    def _read(self, batches: Any) -> None:
+    def _read(self, batches: Iterable[Batch | Collated]) -> None:
         trainer, args = self.trainer, self.args
         for given in batches:
             batch, references = given if isinstance(given, Collated) else (given, None)
@@ -82,7 +83,7 @@ class Evaluation:
             if predictions is not None:
                 shown = predictions
                 # For speech such a function takes the argmax of logits, and these are ids already.
-                if trainer.preprocess_logits_for_metrics is not None and not self.scorer.is_speech:
+                if trainer.preprocess_logits_for_metrics is not None and not self.scorer.transcribes:
                     shown = trainer.preprocess_logits_for_metrics(predictions, labels)
                 wanted = inputs if "inputs" in args.include_for_metrics else None
                 self.scorer.add(predictions, labels, references, loss=loss, shown=shown, inputs=wanted)
@@ -90,7 +91,7 @@ class Evaluation:
                 args, trainer.state, trainer.control
             )
 
-    def _users_metrics(self, predictions: Any, labels: Any) -> dict[str, Any]:
+    def _users_metrics(self, predictions: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         compute, rows = self.trainer.compute_metrics, self.scorer.rows
         if compute is None:
             return {}

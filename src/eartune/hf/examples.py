@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +17,6 @@ from eartune.data.tables import names
 from eartune.data.tables.table import Row, RowError, shown
 from eartune.data.tables.values import as_label, as_vector, is_array, is_blank, is_missing, unpadded
 from eartune.errors import DataError
-from eartune.families.classifier.tokens import Tokens
 from eartune.models.batch import Batch
 from eartune.options import DataOptions
 
@@ -29,8 +28,7 @@ _BESIDE_FEATURES = ("text", "label", "language", "task")
 class Read(NamedTuple):
     example: Example
     has_target: bool
-    features: Tensor | None = None  # `input_features`, without a leading axis
-    tokens: Tokens | None = None  # `input_ids`, without padding
+    processed: Batch | None = None  # `input_features` or `input_ids`, without a leading axis or padding
     is_normalised: bool = False  # its samples are a processor's `input_values`
 
 
@@ -46,16 +44,16 @@ def refuse_errors(problems: Iterable[Problem]) -> None:
             raise DataError(f"{where}  {problem.message} {problem.fix}".strip())
 
 
-class Rows:
+class RowReader:
     """Columns are found once for each form of row, so training and test rows may differ in form."""
 
     def __init__(self, modality: Modality, options: DataOptions) -> None:
         self.request = Request(options, modality, need_target=False)
         self._converters: dict[tuple[str, ...], RowConverter] = {}
 
-    def read(self, items: Sequence[Any]) -> list[Read]:
-        if all(isinstance(item, Read) for item in items):  # from a file or a frame
-            return list(items)
+    def read(self, items: Sequence[object]) -> list[Read]:
+        if len(reads := [item for item in items if isinstance(item, Read)]) == len(items):  # from a file
+            return reads
         try:
             rows = [self._named(as_row(item)) for item in items]
             return [self._read(row, rows) for row in rows]
@@ -87,7 +85,7 @@ class Rows:
         if targets and all(map(is_missing, targets)):
             raise DataError(f"{example.where}  It has no transcript. Fill it in, or leave the row out.")
         if "input_features" in row:
-            return Read(replace(example, audio=None), bool(targets), features=_features(row))
+            return Read(replace(example, audio=None), bool(targets), {"input_features": _features(row)})
         return Read(example, bool(targets), is_normalised=is_blank(cells.get("audio")))
 
     def _named(self, row: Row) -> Row:
@@ -117,14 +115,15 @@ class Rows:
         return row
 
     def _tokenised(self, row: Row) -> Read:
-        def real(name: str) -> Any:
-            return unpadded(as_vector(row[name], name), row.get("attention_mask")).astype(np.int32)
-
         named = self.request.options.label_column
         column = named or next((name for name in _LABEL_COLUMNS if name in row), "")
         label = as_label(row.get(column))
-        tokens = Tokens(real("input_ids"), real("token_type_ids") if "token_type_ids" in row else None)
-        return Read(Example(label=label, file=_name(row)), label is not None, tokens=tokens)
+        tokens = {
+            name: torch.tensor(unpadded(as_vector(row[name], name), row.get("attention_mask"))).int()
+            for name in ("input_ids", "token_type_ids")
+            if name in row
+        }
+        return Read(Example(label=label, file=_name(row)), label is not None, tokens)
 
     def _without_features(self, row: Row) -> Row:
         """The label side of a row with `input_features`, beside a stand-in for the audio that readers want."""

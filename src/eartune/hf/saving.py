@@ -2,25 +2,25 @@
 
 import copy
 from pathlib import Path
-from typing import Any
 
-from eartune.families.base import Family
+from transformers import PreTrainedModel
+
+from eartune.families.family import Family
 from eartune.hf.adopt import adopt, inner_model, is_peft
+from eartune.models.source import Processor, save_parts
 from eartune.progress import note
 
 ADAPTER_FOLDER = "adapter"
 
 
-def save_adapter(model: Any, processor: Any, folder: Path) -> None:
+def save_adapter(model: PreTrainedModel, processor: Processor, folder: Path) -> None:
     # peft takes another vocab_size than the base model's for resized embeddings, and fails on CTC, which has none.
     is_ctc = type(inner_model(model)).__name__.endswith("ForCTC")
     model.save_pretrained(folder, save_embedding_layers=False if is_ctc else "auto")
-    for part in (processor.tokenizer, processor.feature_extractor):
-        if part is not None:
-            part.save_pretrained(folder)
+    save_parts(folder, *processor)
 
 
-def save_complete(model: Any, family: Family, processor: Any, folder: Path) -> None:
+def save_complete(model: PreTrainedModel, family: Family, processor: Processor, folder: Path) -> None:
     """Weights, tokenizer, feature extractor and generation settings. Adapters are merged into a copy."""
     if is_peft(model):
         # transformers would apply an adapter that lay beside the merged weights a second time.

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from eartune.data.example import Example, Label
 from eartune.errors import DataError
-from eartune.families.base import Family
+from eartune.families.family import Family
 from eartune.inference.assess import assessment_of
 from eartune.models.batch import IGNORED
 from eartune.prediction import Prediction
@@ -40,8 +40,8 @@ class Scorer:
     rows: list[Scored] = field(default_factory=list)
 
     @property
-    def is_speech(self) -> bool:
-        return self.family.traits.modality == "speech"
+    def transcribes(self) -> bool:
+        return not self.family.traits.classifies
 
     def add(
         self,
@@ -62,10 +62,10 @@ class Scorer:
         ]
         for row, values in enumerate(predictions.tolist()):
             example = Example() if references is None else references[row]
-            reference = None if references is None else example.text if self.is_speech else example.label
+            reference = None if references is None else example.text if self.transcribes else example.label
             answer = (
-                self.family.decode_labels([id for id in values if id != IGNORED])
-                if self.is_speech
+                self.family.learner.decode_labels([id for id in values if id != IGNORED])
+                if self.transcribes
                 else values
             )
             kept = (None if array is None else array[row] for array in arrays)
@@ -81,7 +81,7 @@ class Scorer:
         return bool(self.rows) and all(row.reference is not None for row in self.rows)
 
     def metrics(self) -> dict[str, float]:
-        if self.is_speech:
+        if self.transcribes:
             examples = [
                 Example(str(row.reference), language=row.language, task=row.task) for row in self.rows
             ]
@@ -95,12 +95,15 @@ class Scorer:
 
 def read_references(family: Family, labels: Tensor) -> list[Example]:
     """What the labels from a user's own collator say. Refuses those that cannot be this model's."""
-    if family.traits.modality == "speech":
+    if not family.traits.classifies:
         if labels.ndim != 2:
             raise DataError(
                 f"The collator's `labels` have the shape {tuple(labels.shape)}, not (rows, tokens)."
             )
-        return [Example(family.decode_labels([id for id in row if id != IGNORED])) for row in labels.tolist()]
+        return [
+            Example(family.learner.decode_labels([id for id in row if id != IGNORED]))
+            for row in labels.tolist()
+        ]
     classes, numbers = family.traits.labels, labels.tolist()
     if labels.ndim != 1 or labels.is_floating_point() or not set(numbers) <= set(range(len(classes))):
         raise DataError(

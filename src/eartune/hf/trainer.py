@@ -8,21 +8,25 @@ from typing import Any
 
 import torch
 import transformers
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_pt_utils import LengthGroupedSampler
+from transformers.trainer_utils import EvalLoopOutput, PredictionOutput
 
 from eartune.errors import DataError, OptionError
-from eartune.families.base import Family
+from eartune.families.family import Family
+from eartune.families.learner import LearnsClasses
+from eartune.families.network import TakesFeatures
 from eartune.hf.adopt import adopt, find_processor, inner_model, is_peft
+from eartune.hf.batching import UNLABELLED
 from eartune.hf.collator import Collator
 from eartune.hf.datasets import as_dataset, is_indexed, scoring_loader
 from eartune.hf.evaluation import Evaluation, count_labels
 from eartune.hf.saving import save_adapter, save_complete
 from eartune.hf.scoring import read_references
-from eartune.hf.text import UNLABELLED, TextBatcher
-from eartune.models.batch import IGNORED
-from eartune.options import DecodeOptions
+from eartune.models.batch import IGNORED, Batch, padded_labels
+from eartune.options import DecodeOptions, PathLike
 from eartune.progress import note, warn
 from eartune.training.processes import Processes
 
@@ -39,14 +43,14 @@ class Trainer(transformers.Trainer):
 
     def __init__(
         self,
-        model: Any = None,
-        args: Any = None,
-        data_collator: Any = None,
-        train_dataset: Any = None,
-        eval_dataset: Any = None,
-        processing_class: Any = None,
-        *others: Any,
-        **keywords: Any,
+        model: nn.Module | None = None,
+        args: transformers.TrainingArguments | None = None,
+        data_collator: object = None,
+        train_dataset: object = None,
+        eval_dataset: object = None,
+        processing_class: object = None,
+        *others: object,
+        **keywords: object,
     ) -> None:
         older_name = keywords.pop("tokenizer", None)
         processing_class = older_name if processing_class is None else processing_class
@@ -72,7 +76,7 @@ class Trainer(transformers.Trainer):
         # With these the stock loop divides by the number of micro-batches, which `compute_loss` counts on.
         self.model_accepts_loss_kwargs = False
         self._mean_count: float | None = None
-        self._decoding: dict[str, Any] = {}
+        self._decoding: dict[str, int] = {}
         self._processes = Processes(args.process_index, args.world_size, args.device)
         if args.n_gpu > 1:
             warn("Only the first GPU is used. Launch the script with torchrun or accelerate to use them all.")
@@ -100,21 +104,22 @@ class Trainer(transformers.Trainer):
             model.float()
         family = adopt(self.model, self._processor)
         stored = model.dtype if model.dtype in HALF_TYPES.values() else None
-        family.autocast_dtype = HALF_TYPES.get(self.accelerator.mixed_precision, stored)
+        family.network.autocast_dtype = HALF_TYPES.get(self.accelerator.mixed_precision, stored)
         collator, rows = self.data_collator, self.train_dataset
         if isinstance(collator, Collator):
             collator._serve(family)
             if is_indexed(rows):
                 # In this process, so that what is learnt from the first rows holds in every loader process.
-                if isinstance(collator._batcher, TextBatcher):
-                    collator._batcher.name_classes(collator._read_all(rows))
+                if isinstance(family.learner, LearnsClasses):
+                    labels = (read.example.label for read in collator._read_all(rows))
+                    family.learner.name_classes(label for label in labels if label is not None)
                 if first := [rows[index] for index in range(min(FIRST_ROWS, len(rows)))]:
                     collator(first)
         return family
 
     # Training
 
-    def get_train_dataloader(self) -> Any:
+    def get_train_dataloader(self) -> DataLoader[Batch]:
         self._adopted = self._family  # the collator must serve this run's model before it is handed out
         return super().get_train_dataloader()
 
@@ -132,7 +137,9 @@ class Trainer(transformers.Trainer):
         lengths = [collator._batcher.length(read) for read in collator._read_all(rows)]
         return LengthGroupedSampler(args.train_batch_size * args.gradient_accumulation_steps, lengths=lengths)
 
-    def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: Any) -> Any:
+    def get_batch_samples(
+        self, epoch_iterator: Iterator[Batch], num_batches: int, device: torch.device
+    ) -> Any:
         batches, items = super().get_batch_samples(epoch_iterator, num_batches, device)
         for batch in batches:
             if "labels" not in batch:
@@ -146,7 +153,11 @@ class Trainer(transformers.Trainer):
         return batches, items
 
     def compute_loss(
-        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+        self,
+        model: nn.Module,
+        inputs: Batch,
+        return_outputs: bool = False,
+        num_items_in_batch: Tensor | None = None,
     ) -> Any:
         """The summed loss over the labels of the whole update, however it is split."""
         family, labels = self._family, inputs["labels"]
@@ -158,9 +169,11 @@ class Trainer(transformers.Trainer):
                 loss = loss * self._processes.size
         else:
             count = count_labels(labels)
-            with family.autocast():
+            with family.network.autocast():
                 total = (
-                    family.loss(dict(inputs)).total if own_loss else self._smoothed(outputs, labels) * count
+                    family.learner.loss(dict(inputs)).total
+                    if own_loss
+                    else self._smoothed(outputs, labels) * count
                 )
             loss = total / (self._mean_count if model.training and self._mean_count else count)
         return (loss, outputs) if return_outputs else loss
@@ -170,7 +183,9 @@ class Trainer(transformers.Trainer):
             raise OptionError("label_smoothing_factor does not apply to CTC. Leave it out.")
         return self.label_smoother({"logits": outputs["logits"]}, labels)
 
-    def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
+    def training_step(
+        self, model: nn.Module, inputs: Batch, num_items_in_batch: Tensor | None = None
+    ) -> Tensor:
         loss = super().training_step(model, inputs, num_items_in_batch)
         if self._processes.size > 1 and self.accelerator.sync_gradients:
             # A family runs the model's parts itself, unseen by the wrapper that would average the gradients.
@@ -183,7 +198,7 @@ class Trainer(transformers.Trainer):
 
     # Scoring
 
-    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+    def get_eval_dataloader(self, eval_dataset: object = None) -> DataLoader[Batch]:
         if eval_dataset is None:
             eval_dataset = self.eval_dataset
         elif isinstance(eval_dataset, str) and isinstance(self.eval_dataset, Mapping):
@@ -192,27 +207,31 @@ class Trainer(transformers.Trainer):
             raise OptionError("There is nothing to evaluate on. Pass an eval_dataset.")
         return self.get_test_dataloader(eval_dataset)
 
-    def get_test_dataloader(self, test_dataset: Any) -> Any:
+    def get_test_dataloader(self, test_dataset: object) -> DataLoader[Batch]:
         return scoring_loader(
             test_dataset, self.data_collator, self.args, self._processes, self._family.model
         )
 
     def evaluate(
         self,
-        eval_dataset: Any = None,
-        ignore_keys: Any = None,
+        eval_dataset: object = None,
+        ignore_keys: list[str] | None = None,
         metric_key_prefix: str = "eval",
-        **decoding: Any,
-    ) -> Any:
+        **decoding: int,
+    ) -> dict[str, float]:
         """`num_beams` is taken as `Seq2SeqTrainer` takes it."""
         return self._decoded(decoding, super().evaluate, eval_dataset, ignore_keys, metric_key_prefix)
 
     def predict(
-        self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test", **decoding: Any
-    ) -> Any:
+        self,
+        test_dataset: object,
+        ignore_keys: list[str] | None = None,
+        metric_key_prefix: str = "test",
+        **decoding: int,
+    ) -> PredictionOutput:
         return self._decoded(decoding, super().predict, test_dataset, ignore_keys, metric_key_prefix)
 
-    def _decoded(self, decoding: dict[str, Any], method: Any, *arguments: Any) -> Any:
+    def _decoded(self, decoding: dict[str, int], method: Any, *arguments: Any) -> Any:
         if unknown := sorted(decoding.keys() - {"num_beams", "max_length", "max_new_tokens"}):
             raise OptionError(
                 f"Decoding takes num_beams, and not {', '.join(unknown)}. "
@@ -226,7 +245,11 @@ class Trainer(transformers.Trainer):
             self._decoding = before
 
     def prediction_step(
-        self, model: Any, inputs: Any, prediction_loss_only: bool, ignore_keys: Any = None
+        self,
+        model: nn.Module,
+        inputs: Batch,
+        prediction_loss_only: bool,
+        ignore_keys: list[str] | None = None,
     ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
         batch = {name: value.to(self.args.device) for name, value in inputs.items() if torch.is_tensor(value)}
         if "labels" in batch and not isinstance(self.data_collator, Collator):
@@ -241,17 +264,27 @@ class Trainer(transformers.Trainer):
                 loss = self.compute_loss(model, dict(batch), num_items_in_batch=items).detach().mean()
         if prediction_loss_only:
             return loss, None, None
+        return loss, self._predict(batch), labels
+
+    def _predict(self, batch: Batch) -> Tensor:
+        """Class logits, or ids for `decode_labels` padded with `IGNORED`."""
+        network = self._family.network
+        if self._family.traits.classifies:
+            with torch.no_grad(), network.autocast():
+                return network(batch).float()
+        assert isinstance(network, TakesFeatures)
         beams = self._decoding.get("num_beams") or getattr(self.args, "generation_num_beams", None) or 1
-        return loss, self._family.predict_batch(batch, DecodeOptions(beams=beams)), labels
+        found = self._family.predict(network.inputs_of(batch), DecodeOptions(beams=beams, logits=True))
+        return padded_labels([row.tokens for row in found]).to(network.device)
 
     def evaluation_loop(
         self,
-        dataloader: Any,
+        dataloader: DataLoader[Batch],
         description: str,
         prediction_loss_only: bool | None = None,
-        ignore_keys: Any = None,
+        ignore_keys: list[str] | None = None,
         metric_key_prefix: str = "eval",
-    ) -> Any:
+    ) -> EvalLoopOutput:
         # `prediction_loss_only` says here only that there is no `compute_metrics` to keep arrays for.
         evaluation = Evaluation(self, self._family, self._processes, keeps_arrays=not prediction_loss_only)
         tokenizer = self._processor.tokenizer
@@ -260,7 +293,7 @@ class Trainer(transformers.Trainer):
 
     # Saving
 
-    def save_model(self, output_dir: Any = None, _internal_call: bool = False) -> None:
+    def save_model(self, output_dir: PathLike | None = None, _internal_call: bool = False) -> None:
         """A folder that plain transformers loads. A peft model's checkpoints hold its adapter, for resuming."""
         folder = Path(output_dir or self.args.output_dir)
         if self.args.should_save:

@@ -45,7 +45,7 @@ def assessment_of(
     """Score predictions that are already made. `traits` gives the language of rows that name none."""
     if not examples:
         raise DataError("There are no rows to score.")
-    if traits.modality == "text":
+    if traits.classifies:
         return _assess_classes(traits, examples, predictions, decode_seconds)
     languages = [
         written_in(example.language or traits.language, example.task or traits.task) for example in examples

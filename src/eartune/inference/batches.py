@@ -7,7 +7,7 @@ import torch
 from eartune.errors import RunError
 from eartune.families.predictor import Input, Predictor
 from eartune.models.devices import attention_for_any_shape, is_out_of_memory
-from eartune.options import SAMPLING_RATE, DecodeOptions
+from eartune.options import DecodeOptions
 from eartune.prediction import Prediction
 from eartune.progress import note
 
@@ -20,16 +20,13 @@ GPU_FACTOR = 4
 
 def length_of(given: Input) -> float:
     """Seconds of speech, or characters of text."""
-    if given.samples is not None:
-        return len(given.samples) / SAMPLING_RATE
-    return len(given.example.text) + len(given.example.pair or "")
+    return given.seconds or len(given.example.text) + len(given.example.pair or "")
 
 
 class Batcher:
     def __init__(self, predictor: Predictor, options: DecodeOptions) -> None:
         self.predictor, self.options = predictor, options
-        device = getattr(predictor, "device", "cpu")
-        self.scale = 1 if str(device).startswith("cpu") else GPU_FACTOR
+        self.scale = GPU_FACTOR if predictor.on_gpu else 1
         self._budget = PADDED_SECONDS if predictor.traits.modality == "speech" else PADDED_CHARACTERS
         self._fitting: int | None = None  # rows, once memory has run out
 
@@ -38,9 +35,6 @@ class Batcher:
         rows = self.options.batch_size
         if rows is None:
             rows = int(self.scale * min(MOST_ROWS, self._budget / max(longest, 1)) / self.options.beams)
-            # A predictor knows best what a row costs it, and may ask for fewer.
-            if wish := getattr(self.predictor, "batch_rows", None):
-                rows = min(rows, wish(longest, self.options))
         return max(1, min(rows, self._fitting or rows))
 
     def predict(self, inputs: Sequence[Input], done: Callable[[Sequence[Input]], None]) -> list[Prediction]:

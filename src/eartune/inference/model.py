@@ -72,7 +72,7 @@ class Model:
 
     def _classify(self, examples: list[Example], options: DecodeOptions) -> list[Classification]:
         traits = self._predictor.traits
-        if traits.modality != "text":
+        if not traits.classifies:
             raise ModelError(f"{self._name} is a speech model. Use `transcribe`, or name a text classifier.")
         require_usable(self._predictor, examples, options)
         results = []

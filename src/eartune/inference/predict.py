@@ -25,7 +25,7 @@ POOL_SECONDS: Seconds = 240.0  # of audio sorted by length at once, rounded up t
 WORTH_RECUTTING: Seconds = 10.0
 
 
-class Heard(NamedTuple):
+class Decoded(NamedTuple):
     """One recording, piece by piece. A recording without speech has no parts."""
 
     parts: list[Part]
@@ -48,27 +48,31 @@ def predict(predictor: Predictor, examples: Sequence[Example], options: DecodeOp
             return Batcher(predictor, options).predict(inputs, lambda batch: advance(len(batch)))
     order = sorted(range(len(examples)), key=lambda index: -(examples[index].seconds or 0))
     results: dict[int, Prediction] = {}
-    for index, heard in zip(order, hear(predictor, [examples[at] for at in order], options), strict=True):
-        if heard.error:
+    for index, decoded in zip(
+        order, decode_recordings(predictor, [examples[at] for at in order], options), strict=True
+    ):
+        if decoded.error:
             where = examples[index].where
-            raise DataError(f"{where}  {heard.error}" if where else str(heard.error)) from heard.error
-        results[index] = join(heard.parts)
+            raise DataError(f"{where}  {decoded.error}" if where else str(decoded.error)) from decoded.error
+        results[index] = join(decoded.parts)
     return [results[index] for index in range(len(examples))]
 
 
-def hear(predictor: Predictor, examples: Sequence[Example], options: DecodeOptions) -> Iterator[Heard]:
+def decode_recordings(
+    predictor: Predictor, examples: Sequence[Example], options: DecodeOptions
+) -> Iterator[Decoded]:
     """Each recording in turn, as soon as it is done. Two pools of audio are held, however much there is."""
     parts: defaultdict[int, list[Part]] = defaultdict(list)
-    for found, ended in _hear_pools(predictor, examples, options):
+    for found, ended in _decode_pools(predictor, examples, options):
         for index, part in found:
             parts[index].append(part)
         for index, error in ended:
-            yield Heard(parts.pop(index, []), error)
+            yield Decoded(parts.pop(index, []), error)
 
 
-def hear_parts(predictor: Predictor, example: Example, options: DecodeOptions) -> Iterator[Part]:
+def decode_parts(predictor: Predictor, example: Example, options: DecodeOptions) -> Iterator[Part]:
     """One recording's parts as they come, for a caller that cannot keep them all."""
-    for found, ended in _hear_pools(predictor, [example], options):
+    for found, ended in _decode_pools(predictor, [example], options):
         yield from (part for _, part in found)
         for _, error in ended:
             if error:
@@ -85,7 +89,7 @@ def require_usable(predictor: Predictor, examples: Sequence[Example], options: D
             warn(message)
 
 
-def _hear_pools(
+def _decode_pools(
     predictor: Predictor, examples: Sequence[Example], options: DecodeOptions
 ) -> Iterator[tuple[list[tuple[int, Part]], list[tuple[int, DataError | None]]]]:
     if options.words and not predictor.traits.times_words:
@@ -98,12 +102,12 @@ def _hear_pools(
     total = None if None in lengths else sum(filter(None, lengths))
     with task("Seconds decoded", total) as advance:
         for pool in one_ahead(_pools(examples, predictor.traits, batcher)):
-            found = list(_hear_pieces(batcher, examples, pool.pieces, advance))
+            found = list(_decode_pieces(batcher, examples, pool.pieces, advance))
             pool.pieces.clear()
             yield sorted(found, key=lambda pair: (pair[0], pair[1].offset)), pool.ended
 
 
-def _hear_pieces(
+def _decode_pieces(
     batcher: Batcher, examples: Sequence[Example], pieces: list[tuple[int, Piece]], advance: Advance
 ) -> Iterator[tuple[int, Part]]:
     inputs = [Input(examples[index], piece.samples) for index, piece in pieces]

@@ -6,7 +6,7 @@ from functools import partial
 from eartune.data.example import Example
 from eartune.errors import ModelError
 from eartune.families.predictor import Predictor
-from eartune.inference.predict import hear, require_usable
+from eartune.inference.predict import decode_recordings, require_usable
 from eartune.inference.recordings import Recording
 from eartune.longform.captions import cues_of
 from eartune.longform.joining import Part, join
@@ -23,14 +23,14 @@ def transcripts_of(
         raise ModelError("This model labels text and cannot hear. Use `classify`, or name a speech model.")
     examples = [Example(audio=recording.clip, file=recording.name) for recording in recordings]
     require_usable(predictor, examples, options)
-    for recording, heard in zip(recordings, hear(predictor, examples, options), strict=True):
-        if heard.error is None:
-            yield _transcript(recording.name, heard.parts, options.words)
+    for recording, decoded in zip(recordings, decode_recordings(predictor, examples, options), strict=True):
+        if decoded.error is None:
+            yield _transcript(recording.name, decoded.parts, options.words)
         elif len(recordings) == 1:
-            raise heard.error
+            raise decoded.error
         else:
-            warn(str(heard.error))
-            yield Transcript(recording.name, error=str(heard.error))
+            warn(str(decoded.error))
+            yield Transcript(recording.name, error=str(decoded.error))
 
 
 def _transcript(name: str, parts: list[Part], timed: bool) -> Transcript:

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from eartune.data.example import Example, Problem
 from eartune.data.read import all_of, read
 from eartune.errors import DataError, ModelError, OptionError
+from eartune.families.learner import Learns
 from eartune.inference.assess import assess
 from eartune.inference.load import load_model
 from eartune.inference.model import Model
@@ -69,7 +70,7 @@ def evaluate(
         return iter(dict.fromkeys(found))
 
     corpus = all_of(read(data, data_options, modality=modality, role="test"))
-    decode_labels = getattr(this._predictor, "decode_labels", None)
+    decode_labels = this._predictor.learner.decode_labels if isinstance(this._predictor, Learns) else None
     audit = strict_audit(corpus, faults=faults, decode_labels=decode_labels, skip_bad=skip_bad)
     for each in models:
         _check_labels(each, audit.examples)
@@ -98,7 +99,7 @@ def _check_labels(model: Model, examples: Sequence[Example]) -> None:
     predictor = model._predictor
     known = [str(label) for label in predictor.traits.labels]
     strangers = [example for example in examples if str(example.label) not in known]
-    if predictor.traits.modality != "text" or not strangers:
+    if not predictor.traits.classifies or not strangers:
         return
     labels = listed([repr(label) for label in dict.fromkeys(str(example.label) for example in strangers)])
     if len(strangers) < len(examples):

@@ -17,9 +17,9 @@ from eartune.errors import DataError, ModelError, OptionError
 from eartune.families.predictor import Predictor
 from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
-from eartune.inference.predict import hear_parts
+from eartune.inference.predict import decode_parts
 from eartune.longform.alignment.frames import Frames, frames_of
-from eartune.longform.alignment.transcript import Speller, count_words, tokens_of
+from eartune.longform.alignment.transcript import Aligns, Speller, count_words, tokens_of
 from eartune.longform.utterances import (
     COLUMNS,
     LONGEST_ROW,
@@ -91,7 +91,7 @@ def segment(
     if cues is None:
         if model is None:
             note(f"Aligning with {DEFAULT_ALIGNER}, which knows English. For other languages, use --model.")
-        predictor, speller = _aligner(model or DEFAULT_ALIGNER, loading)
+        predictor, speller = _aligner(model or DEFAULT_ALIGNER, loading, language)
         tokens = tokens_of(text, speller, language)
         rows = rows_from_text(
             text, tokens, _frames(predictor, speller, recording, language), seconds, max_seconds
@@ -99,7 +99,7 @@ def segment(
     else:
         rows = rows_from_cues(cues, seconds, max_seconds)
         if model is not None:
-            rows = _scored(rows, *_aligner(model, loading), recording, language)
+            rows = _scored(rows, *_aligner(model, loading, language), recording, language)
 
     kept, doubted = [row for row in rows if not row.doubt], [row for row in rows if row.doubt]
     _write_table(manifest, address, kept, with_doubts=False)
@@ -119,18 +119,22 @@ def segment(
     return Segmentation(manifest, len(kept), total, len(doubted), review, words, kept_words)
 
 
-def _aligner(model: PathLike | Model, loading: LoadOptions) -> tuple[Predictor, Speller]:
+def _aligner(
+    model: PathLike | Model, loading: LoadOptions, language: str | None
+) -> tuple[Predictor, Speller]:
     predictor = load_predictor(model, loading)
-    if not isinstance(predictor, Speller):
+    if not isinstance(predictor, Aligns):
         raise ModelError(
             f"Aligning needs a CTC model that is not an export, such as {DEFAULT_ALIGNER}, and this is a "
             f"{predictor.traits.family} model. The rows that it gives train any family."
         )
-    return predictor, predictor
+    return predictor, predictor.speller(language)
 
 
 def _frames(predictor: Predictor, speller: Speller, recording: Example, language: str | None) -> Frames:
-    return frames_of(hear_parts(predictor, recording, DecodeOptions(language=language, logits=True)), speller)
+    return frames_of(
+        decode_parts(predictor, recording, DecodeOptions(language=language, logits=True)), speller
+    )
 
 
 def _scored(

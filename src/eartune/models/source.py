@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
+from transformers import FeatureExtractionMixin, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from eartune.errors import EartuneError, ModelError
 from eartune.options import LoadOptions, PathLike
@@ -29,39 +30,41 @@ HEADS = {
 }
 
 
+class Processor(NamedTuple):
+    tokenizer: PreTrainedTokenizerBase
+    feature_extractor: FeatureExtractionMixin | None = None
+
+
 @dataclass(frozen=True)
 class Source:
     name: str  # a hub name or a folder with config.json
-    config: Any
+    config: PretrainedConfig
     options: LoadOptions
     adapter: str | None = None  # a peft folder or hub name, to merge into the model
 
     def load_model(
-        self, model_class: Any, *, may_lack: Sequence[str] = (), **keywords: Any
-    ) -> tuple[Any, set[str]]:
+        self, model_class: type[PreTrainedModel], *, may_lack: Sequence[str] = ()
+    ) -> tuple[PreTrainedModel, set[str]]:
         """The model in float32, and the names of the tensors that the checkpoint lacked.
 
         Those must match a pattern in `may_lack`, and have been initialised. Without `options.weights` the
         model is on the meta device and nothing is reported as lacking.
         """
         remote = {"trust_remote_code": True} if self.options.trust_remote_code else {}
-        config = keywords.pop("config", self.config)
         with _explained(f"The weights of {self.name}"):
             if not self.options.weights:
                 with torch.device("meta"):
-                    automatic = hasattr(model_class, "from_config")
-                    return model_class.from_config(config, **remote) if automatic else model_class(
-                        config
-                    ), set()
+                    if hasattr(model_class, "from_config"):  # an Auto class
+                        return model_class.from_config(self.config, **remote), set()
+                    return model_class(self.config), set()
             model, report = model_class.from_pretrained(
                 self.name,
-                config=config,
+                config=self.config,
                 dtype=torch.float32,
                 weights_only=True,
                 output_loading_info=True,
                 ignore_mismatched_sizes=self.adapter is not None,  # it may bring a head of another size
                 **remote,
-                **keywords,
             )
         lacking = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
         unexpected = sorted(key for key in lacking if not any(re.search(form, key) for form in may_lack))
@@ -80,8 +83,8 @@ class Source:
                 model = adapted.merge_and_unload().requires_grad_(True)
         return model, lacking
 
-    def load_tokenizer(self, tokenizer_class: Any = None) -> Any:
-        tokenizer = self.find_tokenizer(tokenizer_class)
+    def load_tokenizer(self) -> PreTrainedTokenizerBase:
+        tokenizer = self.find_tokenizer()
         if tokenizer is None:
             raise ModelError(
                 f"{self.adapter or self.name} has no tokenizer, and names no model whose tokenizer fits it. "
@@ -89,10 +92,10 @@ class Source:
             )
         return tokenizer
 
-    def find_tokenizer(self, tokenizer_class: Any = None) -> Any | None:
-        return self._companion(tokenizer_class or transformers.AutoTokenizer, TOKENIZER_FILES, "tokenizer")
+    def find_tokenizer(self) -> PreTrainedTokenizerBase | None:
+        return self._companion(transformers.AutoTokenizer, TOKENIZER_FILES, "tokenizer")
 
-    def find_feature_extractor(self) -> Any | None:
+    def find_feature_extractor(self) -> FeatureExtractionMixin | None:
         return self._companion(transformers.AutoFeatureExtractor, FEATURE_FILES, "feature extractor")
 
     def _companion(self, loader: Any, files: Sequence[str], what: str) -> Any | None:
@@ -151,6 +154,13 @@ def find_source(model: PathLike, options: LoadOptions) -> Source:
     return _adapted(name, options)
 
 
+def save_parts(folder: Path, *parts: transformers.utils.PushToHubMixin | None) -> None:
+    with quiet():
+        for part in parts:
+            if part is not None:
+                part.save_pretrained(folder)
+
+
 def _adapted(adapter: str, options: LoadOptions) -> Source:
     from peft import load_peft_weights
 
@@ -167,7 +177,7 @@ def _adapted(adapter: str, options: LoadOptions) -> Source:
     return Source(base, config, options, adapter)
 
 
-def _read_config(name: str, options: LoadOptions) -> Any:
+def _read_config(name: str, options: LoadOptions) -> PretrainedConfig:
     with _explained(f"The model {name}"):
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=options.trust_remote_code)
 

@@ -3,7 +3,6 @@
 import json
 import shutil
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
@@ -12,18 +11,16 @@ from eartune.runtimes.manifest import Manifest
 from eartune.runtimes.registry import RUNTIMES
 
 HERE = Path(__file__).parent
-STOCK_SETTINGS_FILE = "faster_whisper.json"
 
 
 def write_guide(folder: Path, manifest: Manifest, verified: Verification) -> None:
     shutil.copyfile(HERE / "scripts" / f"{manifest.format}_{manifest.traits.modality}.py", folder / "run.py")
-    settings: dict[str, Any] = {}
-    if RUNTIMES[manifest.format].converts_stock:
-        from eartune.runtimes.ctranslate2.stock import candidate_settings
-
+    runtime, settings = RUNTIMES[manifest.format], dict[str, object]()
+    if runtime.has_client:
+        client = runtime.part("client")
         best = min(verified.faster_whisper, key=lambda trial: (not trial.passed, trial.error), default=None)
-        settings = best.settings if best else candidate_settings(folder, manifest)[0]
-        (folder / STOCK_SETTINGS_FILE).write_text(json.dumps(settings) + "\n", encoding="utf-8")
+        settings = best.settings if best else client.candidate_settings(folder, manifest)[0]
+        (folder / client.SETTINGS_FILE).write_text(json.dumps(settings) + "\n", encoding="utf-8")
 
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(HERE),
@@ -35,7 +32,7 @@ def write_guide(folder: Path, manifest: Manifest, verified: Verification) -> Non
     templates.filters |= {"code": _code, "percent": "{:.1%}".format, "repr": repr}
     text = templates.get_template("README.md.jinja").render(
         **vars(manifest) | {"verified": verified},
-        title=RUNTIMES[manifest.format].title,
+        title=runtime.title,
         error_name=ERROR_NAMES[verified.metric],
         settings=settings,
     )

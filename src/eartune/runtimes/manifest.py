@@ -2,11 +2,14 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from eartune.errors import ModelError
 from eartune.families.predictor import Traits
+from eartune.families.reader import Reader
 
 FILE_NAME = "export.json"
 FORMAT_VERSION = 1
@@ -24,6 +27,14 @@ class Manifest:
     files: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
     verified: dict[str, Any] | None = None
+
+    def reader(self, folder: Path) -> Reader[Any]:
+        """The part of the family that needs no weights, from the files that it asked to have written."""
+        if not self.package.isidentifier() or not find_spec(f"eartune.families.{self.package}"):
+            raise ModelError(f"{folder} holds a model of a family that this eartune lacks. Upgrade eartune.")
+        return import_module(f"eartune.families.{self.package}.export").restore(
+            folder, self.traits, self.rules
+        )
 
     def write(self, folder: Path) -> None:
         content = {"made_by": "eartune", "format_version": FORMAT_VERSION, **asdict(self)}

@@ -5,6 +5,7 @@ from importlib import import_module
 from types import ModuleType
 
 from eartune.errors import EartuneError, ModelError
+from eartune.families.exportable import Exportable, WhisperCheckpoint
 from eartune.families.predictor import Predictor
 from eartune.options import LoadOptions, PathLike
 from eartune.paths import expanded
@@ -17,17 +18,20 @@ class Runtime:
     title: str
     has_int8: bool = True
     needs: tuple[str, ...] = ()  # modules, of the extra that is named as the package is
-    converts_stock: bool = False  # takes the transformers model and no graph, so only some families
+    takes: type[Exportable] = Exportable  # the kind of graph that it can write
+    has_client: bool = False  # a library that people run it with, which verification tries too
 
     def part(self, name: str) -> ModuleType:
-        """The modules `write` and `load` each have a function of their name. They are imported only now."""
+        """Its module `write`, `load` or `client`, which is imported only now."""
         return import_module(f"eartune.runtimes.{self.package}.{name}")
 
 
 RUNTIMES = {
     "torchscript": Runtime("torchscript", "TorchScript", has_int8=False),
     "onnx": Runtime("onnx", "ONNX", needs=("onnx", "onnxruntime")),
-    "ctranslate2": Runtime("ctranslate2", "CTranslate2", needs=("ctranslate2",), converts_stock=True),
+    "ctranslate2": Runtime(
+        "ctranslate2", "CTranslate2", needs=("ctranslate2",), takes=WhisperCheckpoint, has_client=True
+    ),
 }
 GUIDE_FILES = ("README.md", "run.py", "faster_whisper.json")  # eartune itself runs an export without them
 

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from eartune.data.plan import Unit, micro_batches
 from eartune.errors import RunError
-from eartune.families.base import Family
+from eartune.families.family import Family
+from eartune.families.network import Freezable
 from eartune.models.devices import is_out_of_memory
 from eartune.progress import note, task
 from eartune.training.atomic import write_atomically
@@ -49,7 +50,7 @@ class FrozenCache:
             return
         size = CPU_BATCH[family.traits.modality] * (1 if family.device.type == "cpu" else 8)
         # A run may resume on another device or at another precision, whose output this is not.
-        kind = f"{family.device.type}-{family.autocast_dtype or torch.float32}"
+        kind = f"{family.device.type}-{family.network.autocast_dtype or torch.float32}"
         processes.on_main(lambda: self._remove_all_but(kind))
         batches = [
             (self.folder / f"{kind}-{number}.safetensors", batch)
@@ -77,14 +78,15 @@ class FrozenCache:
                 path.unlink()
 
     def _write(self, family: Family, batches: list[tuple[Path, list[Unit]]], budget: float) -> int:
+        assert isinstance(family.network, Freezable)
         used = 0
         with loading_pool() as pool, task("Encoding once", len(batches)) as advance:
             for path, batch in batches:
                 if not _holds(path, len(batch)):
                     try:
-                        with torch.no_grad(), family.autocast():
-                            encoded = family.encode(
-                                family.collate(list(pool.map(load_item, batch)), family.device)
+                        with torch.no_grad(), family.network.autocast():
+                            encoded = family.network.encode_frozen(
+                                family.learner.collate(list(pool.map(load_item, batch)), family.device)
                             )
                     except (RuntimeError, MemoryError) as error:
                         if not is_out_of_memory(error):

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from eartune.errors import DataError, RunError, RunInterrupted
-from eartune.families.base import Family, Item, Recipe
+from eartune.families.family import Family
+from eartune.families.learner import Item, Recipe
 from eartune.models.devices import attention_for_any_shape
 from eartune.options import TrainSettings
 from eartune.progress import Advance, note, task, warn
@@ -98,7 +99,7 @@ class Loop:
                 if signal := max(self.processes.gather(self.stop.signal)):  # it came during the last save
                     self._stop_for(signal)
         finally:
-            self.family.set_training(False)
+            self.family.network.eval()
             if self.log:
                 self.log.close()
         if self.best:
@@ -141,7 +142,7 @@ class Loop:
         longest = max(
             unit.extent for update in self.sampler.plan(self.sampler.examples[:2000], 0) for unit in update
         )
-        longest = max(longest, *map(self.family.length, self.sampler.examples))
+        longest = max(longest, *map(self.family.learner.length, self.sampler.examples))
         sharers = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
         moments_held = 2 / 3 if state.step else 0  # a resumed run has loaded Adam's already
         fit = plan_memory(self.family, round(self.trainable.count * (1 - moments_held)), longest, sharers)
@@ -166,7 +167,7 @@ class Loop:
         if self._is_finished():
             self._explain_early_stop()
             return
-        self.family.set_training(True)
+        self.family.network.train()
         began = time.perf_counter()
         with self.stop.abandonable():
             self.cache.fill(
@@ -257,7 +258,7 @@ class Loop:
         what = "gradient" if math.isfinite(outcome.totals.loss) else "loss"
         warn(f"Step {state.step} had a non-finite {what} and is skipped. Its rows: {rows}.")
         if health.has_diverged(state.skipped_steps):
-            precision = " or --precision fp32" if self.family.autocast_dtype else ""
+            precision = " or --precision fp32" if self.family.network.autocast_dtype else ""
             raise RunError(
                 f"The run is stopped: the {what} was not finite at steps "
                 f"{', '.join(map(str, state.skipped_steps[-health.SKIPS_ALLOWED - 1 :]))}, last on {rows}.\n"
@@ -270,7 +271,7 @@ class Loop:
         for name, share in shares.items():
             state.shares.setdefault(name, []).append(round(share, 4))
         if state.shares and (state.step % DIAGNOSE_EVERY == 0 or state.step == self.config.steps):
-            self._find("family", self.family.diagnose(state.shares, self.config.steps))
+            self._find("family", self.family.learner.diagnose(state.shares, self.config.steps))
 
     def _find(self, kind: str, diagnosis: str | None) -> None:
         """Say a diagnosis once, and withdraw it if the run recovers."""
@@ -292,10 +293,10 @@ class Loop:
         # Several processes cannot leave a validation half done, and it may outlast a launcher's patience.
         if signal := max(self.processes.gather(self.stop.signal)):
             self._stop_for(signal)
-        self.family.set_training(False)
+        self.family.network.eval()
         with self.stop.abandonable():
             validation = self.validate(state.step)
-        self.family.set_training(True)
+        self.family.network.train()
         state.validations.append([state.step, validation.error])
         if is_best := state.best_step == state.step:
             self.best = {}

@@ -7,7 +7,7 @@ import psutil
 import torch
 
 from eartune.errors import RunError
-from eartune.families.base import Family
+from eartune.families.family import Family
 
 # On a CPU, larger batches than these are no faster and only take memory: seconds of audio, tokens of text.
 CPU_BATCH = {"speech": 48.0, "text": 2048.0}
@@ -34,7 +34,7 @@ def plan_memory(family: Family, trainable: int, longest: float, sharers: int = 1
             f"and {family.device} has {free / 1e9:.1f} GB free. {SMALLER_MODEL}"
         )
     room = (free - state) * USABLE_SHARE
-    each = family.activation_bytes(longest) * (0.6 if family.autocast_dtype else 1.0)
+    each = family.network.activation_bytes(longest) * (0.6 if family.network.autocast_dtype else 1.0)
     # Halving a fixed size gives the same split from one launch to the next, though free memory varies.
     budget = CPU_BATCH[family.traits.modality] * (1 if on_cpu else 256)
     while budget > longest and each * budget / longest > room:
@@ -46,7 +46,8 @@ def plan_memory(family: Family, trainable: int, longest: float, sharers: int = 1
 def hardware(family: Family) -> str:
     """What a remembered `MemoryPlan` holds for."""
     device = family.device
-    return f"{torch.cuda.get_device_name(device) if device.type == 'cuda' else device.type}, {family.autocast_dtype}"
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    return f"{name}, {family.network.autocast_dtype}"
 
 
 def available_bytes(device: torch.device) -> float:

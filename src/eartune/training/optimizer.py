@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from eartune.families.base import Recipe
+from eartune.families.learner import Recipe
 
 
 def rate_at(step: int, steps: int, peak: float, warmup_share: float) -> float:

@@ -14,7 +14,7 @@ from eartune.audio.decode import load
 from eartune.data.example import Example
 from eartune.data.plan import Unit
 from eartune.errors import DataError, EartuneError
-from eartune.families.base import Item
+from eartune.families.learner import Item
 from eartune.options import SAMPLING_RATE
 from eartune.training.sampler import Update
 

@@ -12,7 +12,7 @@ from eartune.audio.augment import SPEEDS
 from eartune.data.example import Example
 from eartune.data.plan import Unit, plan_updates
 from eartune.errors import DataError
-from eartune.families.base import Family
+from eartune.families.family import Family
 from eartune.options import TrainSettings
 
 
@@ -49,7 +49,7 @@ class Sampler:
 
     def repeated_units(self, steps: int) -> list[Unit]:
         """The units that recur unchanged within `steps` steps, and so are worth encoding once."""
-        if not self.family.encoder_frozen or steps <= count_updates(self.examples, self.settings):
+        if not self.family.network.encoder_frozen or steps <= count_updates(self.examples, self.settings):
             return []
         return [unit for update in self._fixed_plan for unit in update]
 
@@ -58,7 +58,7 @@ class Sampler:
         return self.plan(self.examples, 0)
 
     def _epoch(self, epoch: int) -> list[list[Unit]]:
-        if not self.family.encoder_frozen:
+        if not self.family.network.encoder_frozen:
             return self.plan(self.examples, epoch)
         rng = np.random.default_rng([self.settings.seed, epoch, 1])
         units = [unit for update in self._fixed_plan for unit in update]
@@ -77,13 +77,15 @@ class Sampler:
                 rng.integers(1 << 31, size=len(examples)),
             )
             for example, drawn, seed in zip(examples, speeds, seeds.tolist(), strict=True):
-                speed = drawn if drawn == 1.0 or family.allows_speed(example, drawn) else 1.0
-                units.append(Unit((example,), family.length(example) / speed, speed, noise_seed=seed))
+                speed = drawn if drawn == 1.0 or family.learner.allows_speed(example, drawn) else 1.0
+                units.append(Unit((example,), family.learner.length(example) / speed, speed, noise_seed=seed))
         else:
-            units = [Unit((example,), family.length(example)) for example in examples]
+            units = [Unit((example,), family.learner.length(example)) for example in examples]
         updates = count_updates(examples, self.settings)
-        dealt = plan_updates(family.arrange(units, rng, updates), updates, rng, by_seconds=self.is_speech)
-        return [family.fit(update) for update in dealt]
+        dealt = plan_updates(
+            family.learner.pack(units, rng, updates), updates, rng, by_seconds=self.is_speech
+        )
+        return [family.learner.set_windows(update) for update in dealt]
 
 
 class StreamSampler(Sampler):

@@ -10,7 +10,9 @@ import torch
 
 from eartune.data.plan import Unit, micro_batches
 from eartune.errors import RunError
-from eartune.families.base import Family, Item, Loss
+from eartune.families.family import Family
+from eartune.families.learner import Item, Loss
+from eartune.families.network import Freezable
 from eartune.models.devices import is_out_of_memory
 from eartune.progress import note
 from eartune.training.checkpoints import State
@@ -59,13 +61,13 @@ class Step:
         self.family, self.optimizer, self.cache = family, optimizer, cache
         self.processes, self.state, self.seed = processes, state, seed
         self.parameters = list(optimizer.parameters.values())
-        self.scales_loss = family.autocast_dtype == torch.float16
+        self.scales_loss = family.network.autocast_dtype == torch.float16
         if not self.scales_loss:
             state.loss_scale = 1.0
         elif state.step == 0:
             state.loss_scale = FIRST_LOSS_SCALE
         if state.recompute:
-            family.set_gradient_checkpointing()
+            family.network.enable_gradient_checkpointing()
 
     def take(self, number: int, items: Callable[[], Sequence[Item]], rate: float) -> StepResult:
         """`items` gives this process's share, and is called where a failure reaches every process."""
@@ -141,15 +143,17 @@ class Step:
 
     def loss(self, items: Sequence[Item]) -> Loss:
         family = self.family
-        with family.autocast():
-            batch = family.collate(items, family.device)
+        with family.network.autocast():
+            batch = family.learner.collate(items, family.device)
             if items[0].unit in self.cache:
-                return family.loss(batch, self.cache.read([item.unit for item in items], family.device))
-            if family.encoder_frozen:
+                return family.learner.loss(
+                    batch, self.cache.read([item.unit for item in items], family.device)
+                )
+            if family.network.encoder_frozen and isinstance(family.network, Freezable):
                 with torch.no_grad():
-                    encoded = family.encode(batch)
-                return family.loss(batch, encoded)
-            return family.loss(batch)
+                    encoded = family.network.encode_frozen(batch)
+                return family.learner.loss(batch, encoded)
+            return family.learner.loss(batch)
 
     def _make_room(self, units: Sequence[Unit]) -> None:
         self.optimizer.clear_gradients()
@@ -161,7 +165,7 @@ class Step:
             note(f"Out of memory on {len(units)} rows at once. The same update is redone in smaller parts.")
         elif not self.state.recompute:
             self.state.recompute = True
-            self.family.set_gradient_checkpointing()
+            self.family.network.enable_gradient_checkpointing()
             note(
                 "Out of memory on a single row. Gradient checkpointing is now on, which is about a third slower."
             )

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from eartune.errors import OptionError, RunError
-from eartune.families.base import Family
+from eartune.families.family import Family
+from eartune.families.network import Adaptable, Freezable
 from eartune.models.source import quiet
 from eartune.options import TrainSettings
 
@@ -15,9 +16,12 @@ class Trainable:
     def __init__(self, family: Family, settings: TrainSettings) -> None:
         self.family = family
         self._adapted: Any = None
+        self._frozen: list[torch.nn.Module] = []
         if settings.freeze == "encoder":
-            family.encoder_frozen = True
-            for module in family.frozen_part():
+            if not isinstance(family.network, Freezable):
+                raise OptionError(f"--freeze does not apply to a {family.traits.family} model.")
+            family.network.encoder_frozen, self._frozen = True, family.network.frozen_part()
+            for module in self._frozen:
                 module.requires_grad_(False)
         if settings.lora:
             self._add_adapters(settings)
@@ -32,11 +36,13 @@ class Trainable:
     def _add_adapters(self, settings: TrainSettings) -> None:
         from peft import LoraConfig, get_peft_model
 
-        family, model = self.family, self.family.model
-        new = [parameter for part in family.new_parts() for parameter in part.parameters()]
-        whole = family.new_parts() + (family.frozen_part() if family.encoder_frozen else [])
-        left_alone = {id(module) for part in whole for module in part.modules()}
-        targets = [name for name in family.lora_targets() if id(model.get_submodule(name)) not in left_alone]
+        network, model = self.family.network, self.family.model
+        if not isinstance(network, Adaptable):
+            raise OptionError(f"--lora does not apply to a {self.family.traits.family} model.")
+        new = [parameter for part in network.new_parts() for parameter in part.parameters()]
+        left_alone = {module for part in network.new_parts() + self._frozen for module in part.modules()}
+        layers = set(network.lora_layers()) - left_alone
+        targets = [name for name, module in model.named_modules() if module in layers]
         if not targets:
             raise OptionError(
                 "With --freeze encoder only this model's head trains, so --lora has nothing to adapt."

@@ -1,9 +1,9 @@
 """A classifier's parts, found by structure because every architecture names them anew."""
 
 import re
-from typing import Any
 
 from torch import nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.pytorch_utils import Conv1D
 
 from eartune.errors import ModelError
@@ -12,12 +12,12 @@ NO_LIMIT = 1_000_000  # tokenizers say 1e30 where they know of none
 _DROPOUT = re.compile(r"dropout|pdrop$|drop_prob$")
 
 
-def head_modules(model: Any) -> list[nn.Module]:
+def head_modules(model: PreTrainedModel) -> list[nn.Module]:
     """All that has weights and lies outside the base model."""
     return [part for part in model.children() if part is not model.base_model and list(part.parameters())]
 
 
-def output_layer(model: Any) -> tuple[str, nn.Linear]:
+def output_layer(model: PreTrainedModel) -> tuple[str, nn.Linear]:
     """The layer that gives the logits, with its name."""
     layers = [
         (name, layer)
@@ -30,7 +30,7 @@ def output_layer(model: Any) -> tuple[str, nn.Linear]:
     return (outside or layers)[-1]
 
 
-def rebuild_output_layer(model: Any, classes: int, kept: dict[int, int]) -> None:
+def rebuild_output_layer(model: PreTrainedModel, classes: int, kept: dict[int, int]) -> None:
     """Give the model `classes` outputs. `kept` maps a new class to the old one whose weights it takes."""
     name, old = output_layer(model)
     # Drawn on the CPU, so that the seed gives the same head on any device.
@@ -47,16 +47,16 @@ def rebuild_output_layer(model: Any, classes: int, kept: dict[int, int]) -> None
             module.num_labels = classes
 
 
-def base_layers(model: Any) -> list[str]:
+def base_layers(model: PreTrainedModel) -> list[nn.Module]:
     """The base model's dense layers, without its pooler."""
     return [
-        name
-        for name, layer in model.base_model.named_modules(prefix=model.base_model_prefix)
+        layer
+        for name, layer in model.base_model.named_modules()
         if isinstance(layer, nn.Linear | Conv1D) and "pooler" not in name.split(".")
     ]
 
 
-def token_limit(model: Any, stated: int | None) -> int | None:
+def token_limit(model: PreTrainedModel, stated: int | None) -> int | None:
     """The most tokens that the model can read, given what its tokenizer states."""
     limits = [stated, getattr(model.config.get_text_config(), "max_position_embeddings", None)]
     for name, table in model.named_modules():
@@ -66,7 +66,7 @@ def token_limit(model: Any, stated: int | None) -> int | None:
     return min((limit for limit in limits if limit and 0 < limit < NO_LIMIT), default=None)
 
 
-def choose_pad_id(model: Any, tokenizer: Any) -> int:
+def choose_pad_id(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> int:
     """Make sure that model and tokenizer both have a padding token. GPT-2 and Llama come without one."""
     config = model.config.get_text_config()
     candidates = (
@@ -83,7 +83,7 @@ def choose_pad_id(model: Any, tokenizer: Any) -> int:
     return int(config.pad_token_id)
 
 
-def set_dropout_rates(model: Any, rate: float) -> None:
+def set_dropout_rates(model: PreTrainedModel, rate: float) -> None:
     """Set the rates that layers keep as plain numbers, as BART and most attention layers do."""
     for module in model.modules():
         for name, value in list(vars(module).items()):

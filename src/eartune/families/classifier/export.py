@@ -1,32 +1,31 @@
 """A classifier as one graph from token ids to logits, with a tokenizer.json that pads and cuts as it needs."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
 import transformers
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from eartune.data.example import Example
 from eartune.errors import ModelError
+from eartune.families.classifier.reader import ClassifierReader
 from eartune.families.classifier.tokens import TextEncoder
-from eartune.families.exportable import Classify, Describe, TextRules
+from eartune.families.exportable import Classify, TextRules
 from eartune.families.predictor import Traits
 from eartune.options import DecodeOptions
+
+if TYPE_CHECKING:
+    from eartune.families.classifier.family import ClassifierFamily
 
 # Of unequal lengths, so that the trace takes the path that masks padding.
 TRACED_TEXTS = ("a b c d e", "a b")
 
 
-def exportable(family: Any) -> Describe:
-    return partial(_describe, family)
-
-
-def _describe(family: Any, options: DecodeOptions) -> Classify:
-    texts, tokenizer = family.texts, family.tokenizer
+def describe(family: "ClassifierFamily", options: DecodeOptions) -> Classify:
+    family.reader.check(options)
+    texts, tokenizer = family.reader.texts, family.reader.texts.tokenizer
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise ModelError(
             f"{type(tokenizer).__name__} exists only as Python code in transformers, so an export could not "
@@ -35,7 +34,7 @@ def _describe(family: Any, options: DecodeOptions) -> Classify:
     # BART and T5 refuse a batch that mixes pairs with single texts, so their rows go alone too.
     pads = family.network.ignores_padding and not family.model.config.is_encoder_decoder
     rows = [texts.encode(Example(text=text)) for text in (TRACED_TEXTS if pads else TRACED_TEXTS[:1] * 2)]
-    example = family.network.batch(rows, torch.device("cpu"))
+    example = texts.pad(rows)
     rules = TextRules(
         inputs=list(example),
         pad_id=texts.pad_id,
@@ -63,7 +62,7 @@ def _describe(family: Any, options: DecodeOptions) -> Classify:
 
 
 class _Logits(nn.Module):
-    def __init__(self, model: Any, names: list[str]) -> None:
+    def __init__(self, model: nn.Module, names: list[str]) -> None:
         super().__init__()
         self.model, self.names = model, names
 
@@ -71,7 +70,7 @@ class _Logits(nn.Module):
         return self.model(**dict(zip(self.names, inputs, strict=True)), return_dict=True).logits
 
 
-def restore(folder: Path, traits: Traits, rules: dict[str, Any]) -> TextEncoder:
+def restore(folder: Path, traits: Traits, rules: dict[str, Any]) -> ClassifierReader:
     backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
     cutting = backend.truncation or {}
     backend.no_padding()
@@ -83,6 +82,7 @@ def restore(folder: Path, traits: Traits, rules: dict[str, Any]) -> TextEncoder:
         truncation_side=cutting.get("direction", "right"),
     )
     tokenizer.unk_token = rules["unknown_token"]
-    return TextEncoder(
+    texts = TextEncoder(
         tokenizer, pad_id=rules["pad_id"], limit=rules["limit"], max_length=rules["max_length"]
     )
+    return ClassifierReader(traits, texts)

@@ -4,17 +4,20 @@ Which side a model may be padded on, and which position its head reads, is writt
 `forward`. Both are found by trying the candidates on a short text, which also covers models not yet written.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput
 
 from eartune.data.example import Example
 from eartune.errors import ModelError
-from eartune.families.classifier.tokens import TextEncoder, Tokens
+from eartune.families.classifier import anatomy
+from eartune.families.classifier.tokens import TextEncoder
+from eartune.families.network import Network
 from eartune.models.batch import Batch
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
@@ -33,17 +36,15 @@ POOLINGS: dict[str, Pooling] = {
 }
 
 
-class ClassifierNetwork:
-    def __init__(self, model: Any, texts: TextEncoder) -> None:
-        self.model = model
+class ClassifierNetwork(Network):
+    def __init__(self, model: PreTrainedModel, texts: TextEncoder, lacking: Collection[str]) -> None:
+        super().__init__(model)
         self.texts = texts
         self.ignores_padding = True  # False for such as FNet, whose rows then run with others of their length
+        self._pooler_is_new = any(".pooler." in name for name in lacking)
 
-    def batch(self, rows: Sequence[Tokens], device: torch.device) -> Batch:
-        return {name: torch.from_numpy(array).to(device) for name, array in self.texts.pad(rows).items()}
-
-    def logits(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Tensor:
-        """(rows, classes). With what `encode` gave for the same rows, only the head runs."""
+    def forward(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Tensor:
+        """(rows, classes). With what `encode_frozen` gave for the same rows, only the head runs."""
         places, parts = [], []
         for rows, inputs in self._groups(batch):
             places += rows
@@ -53,7 +54,26 @@ class ClassifierNetwork:
                 parts.append(self._head(inputs, [encoded[row] for row in rows], self._reading[1]))
         return parts[0] if len(parts) == 1 else torch.cat(parts)[torch.tensor(places).argsort()]
 
-    def encode(self, batch: Batch) -> list[Tensor]:
+    def class_logits(self, batch: Batch) -> Tensor:
+        return self({name: values.to(self.device) for name, values in batch.items()})
+
+    def activation_bytes(self, extent: float) -> float:
+        config = self.model.config.get_text_config()
+        width, heads = getattr(config, "hidden_size", 768), getattr(config, "num_attention_heads", 12)
+        layers = getattr(config, "num_hidden_layers", 12) * (2 if config.is_encoder_decoder else 1)
+        return 4.0 * layers * extent * (20 * width + 3 * heads * extent)
+
+    def lora_layers(self) -> list[nn.Module]:
+        return anatomy.base_layers(self.model)
+
+    def new_parts(self) -> list[nn.Module]:
+        pooler = [self.model.base_model.pooler] if self._pooler_is_new and not self.encoder_frozen else []
+        return anatomy.head_modules(self.model) + pooler
+
+    def frozen_part(self) -> list[nn.Module]:
+        return [self.model.base_model]
+
+    def encode_frozen(self, batch: Batch) -> list[Tensor]:
         """For each row, as little of the base model's output as the head needs: usually (1, hidden)."""
         pooling = POOLINGS[self._reading[0]]
         encoded: dict[int, Tensor] = {}
@@ -119,9 +139,9 @@ class ClassifierNetwork:
             used = real[rows].any(0)
             yield rows, {name: inputs[name][rows][:, used] for name in INPUTS if name in inputs}
 
-    def _run_base(self, inputs: Batch) -> tuple[Tensor, Any]:
+    def _run_base(self, inputs: Batch) -> tuple[Tensor, ModelOutput]:
         """The logits, and the base model's output when it is called as this architecture calls it."""
-        outputs: list[Any] = []
+        outputs: list[ModelOutput] = []
         with self.model.base_model.register_forward_hook(lambda _, __, output: outputs.append(output)):
             logits = self.model(**inputs, return_dict=True).logits
         return logits, outputs[0]
@@ -134,7 +154,7 @@ class ClassifierNetwork:
             for row, real in enumerate(reals)
         ]
 
-    def _head(self, inputs: Batch, encoded: Sequence[Tensor], output_type: Any) -> Tensor:
+    def _head(self, inputs: Batch, encoded: Sequence[Tensor], output_type: type[ModelOutput]) -> Tensor:
         real = inputs["attention_mask"].bool()
         flat = torch.cat(list(encoded)).to(real.device, self.model.dtype)
         if len(flat) == len(real):
@@ -156,9 +176,11 @@ class ClassifierNetwork:
 
     @contextmanager
     def _probing(self) -> Iterator[Batch]:
-        device = next(self.model.parameters()).device
-        with self._without_noise(), torch.no_grad(), torch.autocast(device.type, enabled=False):
-            yield self.batch([self.texts.encode(PROBE)], device)
+        with self._without_noise(), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            yield {
+                name: values.to(self.device)
+                for name, values in self.texts.pad([self.texts.encode(PROBE)]).items()
+            }
 
     @contextmanager
     def _without_noise(self) -> Iterator[None]:
@@ -174,11 +196,11 @@ class ClassifierNetwork:
 
 
 class _Replay(nn.Module):
-    def __init__(self, output: Any) -> None:
+    def __init__(self, output: ModelOutput) -> None:
         super().__init__()
         self.output = output
 
-    def forward(self, *_: Any, **__: Any) -> Any:
+    def forward(self, *_: object, **__: object) -> ModelOutput:
         return self.output
 
 

@@ -2,13 +2,18 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from eartune.data.example import Example, Problem
 from eartune.errors import DataError, OptionError
+from eartune.models.batch import Batch
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 MEMORY_TOKENS = 30_000_000  # remembered between epochs, at up to 8 bytes each
 ROW_OVERHEAD_TOKENS = 64  # what remembering a row costs beside its ids
@@ -24,7 +29,9 @@ class Tokens(NamedTuple):
 
 
 class TextEncoder:
-    def __init__(self, tokenizer: Any, *, pad_id: int, limit: int | None, max_length: int | None) -> None:
+    def __init__(
+        self, tokenizer: "PreTrainedTokenizerBase", *, pad_id: int, limit: int | None, max_length: int | None
+    ) -> None:
         self.tokenizer = tokenizer
         self.pad_id = pad_id
         self.limit = limit  # the most tokens that the model can read
@@ -76,7 +83,7 @@ class TextEncoder:
             raise DataError(f"{example.where}  {problem.message} {problem.fix}".strip())
         return self._tokens(example, cut, remember) if cut is not None and len(tokens.ids) > cut else tokens
 
-    def pad(self, rows: Sequence[Tokens]) -> dict[str, NDArray[np.int64]]:
+    def pad(self, rows: Sequence[Tokens]) -> Batch:
         """Each (rows, longest), keyed as the model's `forward` is, and padded on the tokenizer's side."""
         lengths = np.array([len(row.ids) for row in rows])
         real = np.arange(lengths.max()) < lengths[:, None]
@@ -91,7 +98,7 @@ class TextEncoder:
         if len(types) == len(rows):
             batch["token_type_ids"] = np.zeros(real.shape, np.int64)
             batch["token_type_ids"][real] = np.concatenate(types)
-        return batch
+        return {name: torch.from_numpy(array) for name, array in batch.items()}
 
     def _refusal(self, example: Example, length: int, cut: int | None) -> Problem | None:
         if length == 0:

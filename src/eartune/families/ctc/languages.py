@@ -1,40 +1,49 @@
 """MMS keeps a small adapter, a head and a vocabulary for each of its languages."""
 
+import copy
 import difflib
-from typing import Any
+
+from transformers import PreTrainedModel, Wav2Vec2CTCTokenizer
 
 from eartune.errors import ModelError
 from eartune.models.source import quiet
 
 
 class Languages:
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: PreTrainedModel, tokenizer: Wav2Vec2CTCTokenizer) -> None:
         self.model, self.tokenizer = model, tokenizer
         self.default: str = tokenizer.target_lang
         self.codes = sorted(tokenizer.vocab)
 
     @classmethod
-    def of(cls, model: Any, tokenizer: Any) -> "Languages | None":
+    def of(cls, model: PreTrainedModel, tokenizer: Wav2Vec2CTCTokenizer | None) -> "Languages | None":
         has_adapters = getattr(model.config, "adapter_attn_dim", None) is not None
         return cls(model, tokenizer) if has_adapters and getattr(tokenizer, "target_lang", None) else None
 
-    def refusal(self, language: str | None) -> str | None:
-        if language is None or language in self.codes:
-            return None
-        start = language.lower()[:2]
-        near = [code for code in self.codes if code.startswith(start)]
-        near = (near or difflib.get_close_matches(language, self.codes) or self.codes)[:10]
-        return (
-            f"This model has no adapter for the language {language!r}. It names its {len(self.codes)} "
-            f"languages by ISO 639-3 codes, such as {', '.join(near)}."
-        )
+    @property
+    def current(self) -> str:
+        return self.tokenizer.target_lang
+
+    def copy(self) -> tuple[PreTrainedModel, Wav2Vec2CTCTokenizer]:
+        """A model that may switch language, and shares with this one the weights that all languages have."""
+        shared = {
+            id(weight): weight
+            for name, weight in self.model.named_parameters()
+            if "adapter_layer" not in name and not name.startswith("lm_head")
+        }
+        return copy.deepcopy(self.model, shared), copy.deepcopy(self.tokenizer)
 
     def switch(self, language: str | None) -> bool:
         """Load the language's weights and vocabulary, and tell whether that changed anything."""
-        if refusal := self.refusal(language):
-            raise ModelError(refusal)
+        if language is not None and language not in self.codes:
+            near = [code for code in self.codes if code.startswith(language.lower()[:2])]
+            near = (near or difflib.get_close_matches(language, self.codes) or self.codes)[:10]
+            raise ModelError(
+                f"This model has no adapter for the language {language!r}. It names its {len(self.codes)} "
+                f"languages by ISO 639-3 codes, such as {', '.join(near)}."
+            )
         language = language or self.default
-        if language == self.tokenizer.target_lang:
+        if language == self.current:
             return False
         try:
             with quiet():

@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from eartune.families.base import DataSize, Recipe
 from eartune.families.ctc.head import Change
-from eartune.families.schedule import batch_seconds, epochs_for
+from eartune.families.learner import DataSize, Recipe
 from eartune.options import TrainSettings
 
 BASE_WEIGHTS = 100e6  # wav2vec2-base has 95 million, XLS-R from 300 million to 2 billion
@@ -39,8 +38,8 @@ def ctc_recipe(weights: int, change: Change, size: DataSize, settings: TrainSett
         lr = HEAD_ONLY_RATE
     elif settings.lora:
         lr *= LORA_RATE_FACTOR
-    epochs = min(defaults.max_epochs, max(defaults.min_epochs, epochs_for(defaults.updates, size, settings)))
-    return Recipe(lr, epochs, batch_seconds(size))
+    epochs = min(defaults.max_epochs, max(defaults.min_epochs, size.epochs_for(defaults.updates, settings)))
+    return Recipe(lr, epochs, size.batch_seconds)
 
 
 def diagnose_blanks(history: Sequence[float], steps: int, new_head: bool, frozen: bool) -> str | None:

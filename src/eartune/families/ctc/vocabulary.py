@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import transformers
-
+from eartune.errors import ModelError
 from eartune.families.ctc.spelling import BAR, Case, fold, strip_punctuation
+
+if TYPE_CHECKING:  # an export starts sooner for not importing transformers
+    from transformers import PreTrainedModel, Wav2Vec2CTCTokenizer
 
 _MARKER = re.compile(r"<.+>|\[.+\]")  # such as <s>, <pad> and [UNK]: a token that spells nothing
 # A vocabulary has one case if the other has fewer letters than this share of it: ß among capitals, say.
@@ -31,11 +33,22 @@ class Vocabulary:
         return cls(("<pad>", "<unk>", BAR), 0)
 
     @classmethod
-    def read(cls, tokenizer: Any, size: int, pad_id: int | None) -> "Vocabulary":
+    def of_head(cls, model: "PreTrainedModel", tokenizer: "Wav2Vec2CTCTokenizer") -> "Vocabulary":
+        vocabulary = cls.read(tokenizer, model.lm_head.out_features, model.config.pad_token_id)
+        if vocabulary.blank_id not in range(len(vocabulary.tokens)):
+            raise ModelError(
+                "The tokenizer's pad token, which is the blank, is not among the head's "
+                f"{len(vocabulary.tokens)} outputs. Use the tokenizer that the model was trained with."
+            )
+        return vocabulary
+
+    @classmethod
+    def read(cls, tokenizer: "Wav2Vec2CTCTokenizer", size: int, pad_id: int | None) -> "Vocabulary":
         """The first `size` tokens. `pad_id` is the model's blank, unless it is a letter by oversight."""
         named = {number: token for token, number in tokenizer.get_vocab().items()}
         tokens = tuple(named.get(number, f"<unused{number}>") for number in range(size))
-        if pad_id is None or pad_id not in range(size) or not _is_blank_like(tokens[pad_id], tokenizer):
+        blanks = (tokenizer.pad_token, tokenizer.bos_token)  # fairseq's checkpoints have their blank at <s>
+        if pad_id is None or pad_id not in range(size) or tokens[pad_id] not in blanks:
             pad_id = tokenizer.pad_token_id
         delimiter = tokenizer.word_delimiter_token
         if delimiter not in tokens:
@@ -94,12 +107,14 @@ class Vocabulary:
             added.append(self.unknown)
         return replace(self, tokens=(*self.tokens, *added))
 
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> "Wav2Vec2CTCTokenizer":
         """A stock tokenizer of exactly these tokens."""
+        from transformers import Wav2Vec2CTCTokenizer
+
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "vocab.json"
             path.write_text(json.dumps({token: number for number, token in enumerate(self.tokens)}), "utf-8")
-            return transformers.Wav2Vec2CTCTokenizer(
+            return Wav2Vec2CTCTokenizer(
                 str(path),
                 pad_token=self.tokens[self.blank_id],
                 unk_token=self.unknown,
@@ -109,8 +124,3 @@ class Vocabulary:
                 do_lower_case=self.writes_lower,
                 clean_up_tokenization_spaces=False,
             )
-
-
-def _is_blank_like(token: str, tokenizer: Any) -> bool:
-    # Checkpoints converted from fairseq have their blank at <s>.
-    return token in (tokenizer.pad_token, tokenizer.bos_token)

@@ -1,10 +1,10 @@
 """A text model as a decoder: its body and its projection apart, and one cached step at a time."""
 
 import inspect
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from torch import Tensor
-from transformers import DynamicCache, EncoderDecoderCache
+from transformers import DynamicCache, EncoderDecoderCache, PretrainedConfig, PreTrainedModel
 
 from eartune.errors import ModelError
 
@@ -27,7 +27,7 @@ class Memory(NamedTuple):
     mask: Tensor  # (rows, frames), true for real frames
 
 
-def require_decoder(config: Any) -> None:
+def require_decoder(config: PretrainedConfig) -> None:
     if config.model_type not in HEADS:
         raise ModelError(
             f"{config.name_or_path or 'The decoder'} is a {config.model_type} model, which eartune cannot "
@@ -36,7 +36,7 @@ def require_decoder(config: Any) -> None:
 
 
 class TextDecoder:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         require_decoder(model.config)
         self.model, self.config = model, model.config
         # transformers renamed this argument within the versions that eartune supports.
@@ -52,7 +52,7 @@ class TextDecoder:
     def vocabulary_size(self) -> int:
         return self.config.vocab_size
 
-    def states(self, tokens: Tensor, memory: Memory, cache: Any | None = None) -> Tensor:
+    def states(self, tokens: Tensor, memory: Memory, cache: EncoderDecoderCache | None = None) -> Tensor:
         """Padding on the right needs no mask: no real token looks ahead to it."""
         seen = cache.get_seq_length() if cache is not None else 0
         return self.model.base_model(
@@ -75,18 +75,16 @@ class TextDecoder:
         return 4 * (layers * layer + 3 * tokens * config.vocab_size)
 
 
-class CachedStepper:
+class DecoderStepper:
     def __init__(self, decoder: TextDecoder, memory: Memory) -> None:
         self.decoder, self.memory = decoder, memory
         self.cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
-        self.first_logits: Tensor | None = None
 
     def step(self, tokens: Tensor) -> Tensor:
-        logits = self.decoder.project(self.decoder.states(tokens, self.memory, self.cache)[:, -1])
-        if self.first_logits is None:
-            self.first_logits = logits
-        return logits
+        states = self.decoder.states(tokens.to(self.memory.mask.device), self.memory, self.cache)
+        return self.decoder.project(states[:, -1])
 
     def keep(self, rows: Tensor) -> None:
+        rows = rows.to(self.memory.mask.device)
         self.cache.reorder_cache(rows)
         self.memory = Memory(self.memory.hidden[rows], self.memory.mask[rows])

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import transformers
@@ -19,8 +19,8 @@ NEW_IN_DECODER = ("crossattention", "ln_cross_attn", r"^cls\.", r"^lm_head\.")
 
 
 class Joined(NamedTuple):
-    model: Any
-    tokenizer: Any
+    model: transformers.PreTrainedModel
+    tokenizer: transformers.PreTrainedTokenizerBase
     lacking: set[str]  # the names of the tensors that start untrained
 
 
@@ -42,7 +42,7 @@ def join(source: Source, options: LoadOptions) -> Joined:
     return Joined(model, tokenizer, lacking)
 
 
-def _encoder(source: Source, length_adapter: bool) -> tuple[Any, set[str]]:
+def _encoder(source: Source, length_adapter: bool) -> tuple[transformers.PreTrainedModel, set[str]]:
     config, may_lack = source.config, []
     if length_adapter and not getattr(config, "add_adapter", False):
         if not hasattr(type(config)(), "add_adapter"):
@@ -55,7 +55,7 @@ def _encoder(source: Source, length_adapter: bool) -> tuple[Any, set[str]]:
     return load_pretrained(source, transformers.AutoModel, may_lack)
 
 
-def _decoder(text: Source) -> tuple[Any, set[str]]:
+def _decoder(text: Source) -> tuple[transformers.PreTrainedModel, set[str]]:
     config = text.config
     if config.is_encoder_decoder:
         # BART's checkpoints keep one embedding table, under a name that its decoder alone does not look for.
@@ -69,7 +69,7 @@ def _decoder(text: Source) -> tuple[Any, set[str]]:
 
 
 @torch.no_grad()
-def _start_as_average(adapter: Any) -> None:
+def _start_as_average(adapter: transformers.PreTrainedModel) -> None:
     """Make each new layer average its frames, so that the decoder gets the encoder's features at once."""
     for layer in adapter.layers:
         conv = layer.conv if hasattr(layer, "conv") else layer.residual_conv

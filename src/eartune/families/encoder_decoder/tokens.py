@@ -1,21 +1,17 @@
-"""The decoder's side of a row: its start, end and pad ids, its labels, and the words that ids spell."""
+"""The decoder's side of a row: its start, end and pad ids, its labels, and the text that ids spell."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
-from statistics import fmean
 from typing import Any
 
-import transformers
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, Wav2Vec2CTCTokenizer
 
 from eartune.data.example import Example, Problem
 from eartune.errors import DataError, ModelError
+from eartune.families.learner import SEGMENT
 from eartune.models.batch import IGNORED
-from eartune.prediction import Word
 from eartune.scoring.normalize import normalize
 
-SEGMENT = "Cut it with `eartune segment`, or leave it out with --skip-bad."
 CHARACTER_IDS = 128  # a CTC vocabulary for an alphabet has fewer tokens than this
 _RESERVED = re.compile(r"\[unused\d+\]")
 
@@ -23,7 +19,9 @@ _RESERVED = re.compile(r"\[unused\d+\]")
 class Tokens:
     """Needs no weights. A row is the start id, the text's tokens and the end id."""
 
-    def __init__(self, tokenizer: Any, start: int, end: int, pad: int, positions: int) -> None:
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, start: int, end: int, pad: int, positions: int
+    ) -> None:
         self.tokenizer, self.start, self.end, self.pad = tokenizer, start, end, pad
         self.room = positions - 1  # for the text: the start id takes a position, and the end id none
         self.lower_case = False
@@ -42,18 +40,8 @@ class Tokens:
         spoken = [number for number in ids if number not in self.special and number < self.size]
         return " ".join(self.tokenizer.decode(spoken).split())
 
-    def words(self, ids: Sequence[int], log_probabilities: Sequence[float]) -> tuple[Word, ...]:
-        words = self.text(ids).split()
-        # A later token can join two words, as "t" does in "don ' t", so the counts are read backwards.
-        counts = [len(self.text(ids[:length]).split()) for length in range(len(ids), 0, -1)]
-        scores: list[list[float]] = [[] for _ in words]
-        for count, score in zip(accumulate(counts, min), reversed(log_probabilities), strict=True):
-            if count:
-                scores[count - 1].append(score)
-        overall = list(log_probabilities)
-        return tuple(
-            Word(word, math.exp(fmean(own or overall))) for word, own in zip(words, scores, strict=True)
-        )
+    def is_text(self, number: int) -> bool:
+        return number < self.size and number not in self.special and number not in self.reserved
 
     def faults(self, example: Example, lower_case: bool) -> Iterator[Problem]:
         ids = self.spell(example.text, lower_case)
@@ -96,10 +84,12 @@ class Tokens:
         return None
 
 
-def mend_ids(model: Any, tokenizer: Any, positions: int) -> tuple[Tokens, list[str]]:
+def mend_ids(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, positions: int
+) -> tuple[Tokens, list[str]]:
     """Write the start, end and pad ids into config and generation config, and name those that changed."""
     size = model.decoder.config.vocab_size
-    if isinstance(tokenizer, transformers.Wav2Vec2CTCTokenizer) or not hasattr(tokenizer, "all_special_ids"):
+    if isinstance(tokenizer, Wav2Vec2CTCTokenizer) or not hasattr(tokenizer, "all_special_ids"):
         raise ModelError(
             f"The labels need the decoder's own tokenizer, and this is a {type(tokenizer).__name__}. "
             "Use Wav2Vec2Processor(feature_extractor, AutoTokenizer.from_pretrained(DECODER))."

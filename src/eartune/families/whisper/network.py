@@ -1,216 +1,205 @@
 """Whisper's forward pass on transformers' own weights, for windows of any length.
 
-transformers insists on 30 s of input. These modules hold its layers without copying them, so they train
-the stock model in place. All that decoding in an export needs compiles with TorchScript.
+transformers insists on 30 s of input. These modules hold its layers, and so train the stock model in place.
 """
 
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from eartune.data.example import Example
+from eartune.decoding.search import CachedStepper, Stepper
+from eartune.families.engines import Alignment
+from eartune.families.network import Network
+from eartune.families.predictor import Input
+from eartune.families.whisper.layers import DecoderLayer, EncoderLayer, Layer, Stock, dropout, keys_values
+from eartune.families.whisper.timing import alignment_heads, token_starts
+from eartune.families.whisper.windows import FRAME, FULL_WINDOW
+from eartune.models.batch import IGNORED, Batch
+from eartune.models.spectra import LogMel
+from eartune.options import Seconds
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
 FEW_ROWS = 96
 
 
-class LogMel(nn.Module):
-    window: Tensor
-    filters: Tensor
+def _surviving(stock: Stock, layers: Iterable[Layer]) -> Iterator[Layer]:
+    """Layer drop."""
+    return (
+        each
+        for each in layers
+        if not (stock.training and stock.layerdrop and torch.rand(()) < stock.layerdrop)
+    )
 
-    def __init__(self, extractor: Any) -> None:
+
+def _run(layer: Layer, *inputs: Tensor) -> Tensor:
+    if layer.stock.gradient_checkpointing and torch.is_grad_enabled():
+        return checkpoint(layer, *inputs, use_reentrant=False)
+    return layer(*inputs)
+
+
+class Encoder(nn.Module):
+    def __init__(self, stock: Stock) -> None:
         super().__init__()
-        self.fft_size: int = extractor.n_fft
-        self.hop: int = extractor.hop_length
-        self.register_buffer("window", torch.hann_window(self.fft_size))
-        self.register_buffer("filters", torch.tensor(extractor.mel_filters.T, dtype=torch.float32))
+        self.stock = stock
+        self.layers = cast(list[EncoderLayer], nn.ModuleList(map(EncoderLayer, stock.layers)))
 
-    def forward(self, samples: Tensor) -> Tensor:
-        """(rows, samples), padded with zeros to the window -> (rows, mel bins, frames)."""
-        spectrum = torch.stft(samples, self.fft_size, self.hop, window=self.window, return_complex=True)
-        power = spectrum.real.square() + spectrum.imag.square()
-        mel = (self.filters @ power[..., :-1].contiguous()).clamp(min=1e-10).log10()
-        return (torch.maximum(mel, mel.amax(dim=(1, 2), keepdim=True) - 8.0) + 4.0) / 4.0
+    def forward(self, features: Tensor) -> Tensor:
+        """(rows, mel bins, frames) -> (rows, frames / 2, width)."""
+        stock = self.stock
+        frames = functional.gelu(stock.conv2(functional.gelu(stock.conv1(features)))).transpose(1, 2)
+        states = (frames + stock.embed_positions.weight[: frames.shape[1]]).contiguous()
+        states = dropout(stock, states, stock.dropout)
+        for layer in _surviving(stock, self.layers):
+            states = _run(layer, states)
+        return stock.layer_norm(states)
 
 
-class Attention(nn.Module):
-    def __init__(self, stock: Any) -> None:
+class Decoder(nn.Module):
+    def __init__(self, stock: Stock) -> None:
         super().__init__()
-        self.q_proj, self.k_proj, self.v_proj = stock.q_proj, stock.k_proj, stock.v_proj
-        self.out_proj = stock.out_proj
-        self.heads: int = stock.num_heads
+        self.stock = stock
+        self.layers = cast(list[DecoderLayer], nn.ModuleList(map(DecoderLayer, stock.layers)))
 
-    def split(self, states: Tensor) -> Tensor:
-        """(rows, time, width) -> (rows, heads, time, head width)."""
-        return states.reshape(states.shape[0], states.shape[1], self.heads, -1).transpose(1, 2)
-
-    def keys_values(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        return self.split(self.k_proj(states)), self.split(self.v_proj(states))
-
-    def forward(
-        self, states: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None, causal: bool = False
-    ) -> Tensor:
-        queries = self.split(self.q_proj(states))
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
-        return self.out_proj(mixed.transpose(1, 2).flatten(2))
-
-
-class Layer(nn.Module):
-    """What encoder and decoder layers share."""
-
-    def __init__(self, stock: Any) -> None:
-        super().__init__()
-        self.attention_norm, self.attention = stock.self_attn_layer_norm, Attention(stock.self_attn)
-        self.feed_norm, self.fc1, self.fc2 = stock.final_layer_norm, stock.fc1, stock.fc2
-        self.dropout: float = float(stock.dropout) if stock.training else 0.0
-
-    def add(self, states: Tensor, change: Tensor) -> Tensor:
-        return states + (functional.dropout(change, self.dropout) if self.dropout > 0 else change)
-
-    def feed_forward(self, states: Tensor) -> Tensor:
-        return self.add(states, self.fc2(functional.gelu(self.fc1(self.feed_norm(states)))))
-
-
-class EncoderLayer(Layer):
-    def forward(self, states: Tensor) -> Tensor:
-        normed = self.attention_norm(states)
-        keys, values = self.attention.keys_values(normed)
-        return self.feed_forward(self.add(states, self.attention(normed, keys, values)))
-
-
-class DecoderLayer(Layer):
-    def __init__(self, stock: Any) -> None:
-        super().__init__(stock)
-        self.cross_norm, self.cross = stock.encoder_attn_layer_norm, Attention(stock.encoder_attn)
-
-    def listen(self, states: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        return self.feed_forward(self.add(states, self.cross(self.cross_norm(states), keys, values)))
+    def embed(self, tokens: Tensor, *, sparse: bool = False) -> Tensor:
+        table = self.stock.embed_tokens
+        states = (
+            functional.embedding(tokens, table.weight, table.padding_idx, sparse=True)
+            if sparse
+            else table(tokens)
+        )
+        return dropout(
+            self.stock, states + self.stock.embed_positions.weight[: tokens.shape[1]], self.stock.dropout
+        )
 
     def forward(self, states: Tensor, encoded: Tensor) -> Tensor:
-        normed = self.attention_norm(states)
-        keys, values = self.attention.keys_values(normed)
-        states = self.add(states, self.attention(normed, keys, values, causal=True))
-        keys, values = self.cross.keys_values(encoded)
-        return self.listen(states, keys, values)
+        for layer in _surviving(self.stock, self.layers):
+            states = _run(layer, states, encoded)
+        return self.stock.layer_norm(states)
 
-    def step(
-        self, states: Tensor, mask: Tensor, past: list[Tensor], memory: list[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        normed = self.attention_norm(states)
-        keys, values = self.attention.keys_values(normed)
-        keys, values = torch.cat([past[0], keys], 2), torch.cat([past[1], values], 2)
-        states = states + self.attention(normed, keys, values, mask)
-        return self.listen(states, memory[0], memory[1]), [keys, values]
-
-
-class WhisperNetwork(nn.Module):
-    """Cheap to make. Make it anew when the model's layers or its training mode have changed."""
-
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        encoder, decoder = model.model.encoder, model.model.decoder
-        self.conv1, self.conv2 = encoder.conv1, encoder.conv2
-        self.audio_positions = encoder.embed_positions.weight
-        self.encoder_layers = nn.ModuleList(EncoderLayer(layer) for layer in encoder.layers)
-        self.encoder_norm = encoder.layer_norm
-        self.embedding, self.text_positions = decoder.embed_tokens, decoder.embed_positions.weight
-        self.decoder_layers = nn.ModuleList(DecoderLayer(layer) for layer in decoder.layers)
-        self.decoder_norm = decoder.layer_norm
-        self.projection = model.proj_out
-
-    def subsample(self, features: Tensor) -> Tensor:
-        frames = functional.gelu(self.conv2(functional.gelu(self.conv1(features)))).transpose(1, 2)
-        return (frames + self.audio_positions[: frames.shape[1]]).contiguous()
-
-    def encode(self, features: Tensor) -> Tensor:
-        """(rows, mel bins, frames) -> (rows, frames / 2, width)."""
-        states = self.subsample(features)
-        for layer in self.encoder_layers:
-            states = layer(states)
-        return self.encoder_norm(states)
-
-    def remember(self, encoded: Tensor) -> list[Tensor]:
+    def memory(self, encoded: Tensor) -> list[Tensor]:
         """The cross-attention keys and values: two tensors a layer, each (rows, heads, frames, head width)."""
-        memory: list[Tensor] = []
-        for layer in self.decoder_layers:
-            keys, values = layer.cross.keys_values(encoded)  # type: ignore[operator, union-attr]
-            memory += [keys.contiguous(), values.contiguous()]
-        return memory
-
-    def empty_past(self, memory: list[Tensor]) -> list[Tensor]:
-        return [tensor[:, :, :0] for tensor in memory]
+        pairs = (keys_values(layer.encoder_attn, encoded) for layer in self.stock.layers)
+        return [tensor.contiguous() for pair in pairs for tensor in pair]
 
     def step(self, tokens: Tensor, past: list[Tensor], memory: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """(rows, new) tokens -> the (rows, vocabulary) logits after the last, and the grown `past`."""
-        states, grown = self.advance(tokens, past, memory)
-        return self.projection(states), grown
-
-    def advance(
-        self, tokens: Tensor, past: list[Tensor], memory: list[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        """As `step`, with the (rows, width) states that the logits come from."""
+        """(rows, new) tokens -> the (rows, width) states after the last, and the grown `past`."""
         seen = past[0].shape[2]
         places = torch.arange(seen + tokens.shape[1], device=tokens.device)
         mask = places[None, :] <= places[seen:, None]
-        states = self.embedding(tokens) + self.text_positions[places[seen:]]
+        states = self.stock.embed_tokens(tokens) + self.stock.embed_positions.weight[places[seen:]]
         grown: list[Tensor] = []
-        for index, layer in enumerate(self.decoder_layers):
-            first, last = 2 * index, 2 * index + 2
-            states, own = layer.step(states, mask, past[first:last], memory[first:last])  # type: ignore[operator]
+        for first, layer in zip(range(0, len(past), 2), self.layers, strict=True):
+            states, own = layer.step(states, mask, past[first : first + 2], memory[first : first + 2])
             grown += own
-        return self.decoder_norm(states[:, -1]), grown
+        return self.stock.layer_norm(states[:, -1]), grown
 
-    @torch.jit.unused
+    def cross_scores(self, tokens: Tensor, encoded: Tensor) -> Iterator[Tensor]:
+        """Each layer's (rows, heads, tokens, frames) cross-attention, before the softmax."""
+        states = self.embed(tokens)
+        for layer in self.layers:
+            states, (keys, values) = layer.self_attend(states), keys_values(layer.stock.encoder_attn, encoded)
+            yield layer.cross_scores(states, keys)
+            states = layer.cross_attend(states, keys, values)
+
+
+class WhisperNetwork(Network):
+    def __init__(self, model: "PreTrainedModel", log_mel: LogMel) -> None:
+        super().__init__(model)
+        self.log_mel = log_mel
+        self.encoder, self.decoder = Encoder(model.model.encoder), Decoder(model.model.decoder)
+        self.draws_masks = False  # for batches from a user's Trainer, which come with no seeds
+
+    def forward(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Tensor:
+        """(labelled positions, vocabulary)."""
+        if encoded is not None:
+            audio = torch.stack(list(encoded))
+        elif self.draws_masks:
+            stock = self.model.model  # its own SpecAugment, which masks in place and only in training
+            audio = self.encoder(
+                stock._mask_input_features(batch["input_features"].clone(), batch.get("attention_mask"))
+            )
+        else:
+            audio = self.encoder(batch["input_features"])
+        tokens, table = batch["decoder_input_ids"], self.decoder.stock.embed_tokens
+        # The tied projection makes a dense gradient anyway; a sparse one is added to it in place,
+        # which spares zeroing and adding a second table of the vocabulary's size.
+        tied = type(table) is nn.Embedding and table.weight is getattr(self.model.proj_out, "weight", None)
+        states = self.decoder(self.decoder.embed(tokens, sparse=tied and tokens.is_cpu), audio)
+        return self.project(states[batch["labels"] != IGNORED])
+
     def project(self, states: Tensor) -> Tensor:
         """(rows, width) -> (rows, vocabulary)."""
-        layer = self.projection
+        layer = self.model.proj_out
         if states.is_cpu and 1 < len(states) <= FEW_ROWS and type(layer) is nn.Linear and layer.bias is None:
             # With the table on the right, BLAS repacks all of it for a few rows, at up to four times the cost.
             return (layer.weight @ states.T).T.contiguous()
         return layer(states)
 
-    @torch.jit.unused
-    def hidden_states(self, source: Tensor, tokens: Tensor, is_encoded: bool, recompute: bool) -> Tensor:
-        """The decoder's (rows, tokens, width) output for training, from features or from encoder states.
+    def activation_bytes(self, extent: float) -> float:
+        config = self.model.config
+        frames, tokens = extent / FRAME, min(8 + 6 * extent, config.max_target_positions)
+        encoder = 0 if self.encoder_frozen else config.encoder_layers * 17 + 8
+        per_frame = (encoder + 2 * config.decoder_layers) * config.d_model
+        per_token = 22 * config.decoder_layers * config.d_model + 3 * config.vocab_size
+        return 4 * (frames * per_frame + tokens * per_token)
 
-        With `recompute`, each layer's activations are made again in the backward pass instead of kept.
-        """
+    def frozen_part(self) -> list[nn.Module]:
+        return [self.model.model.encoder]
 
-        def run(layer: nn.Module, *inputs: Tensor) -> Tensor:
-            return checkpoint(layer, *inputs, use_reentrant=False) if recompute else layer(*inputs)
+    def encode_frozen(self, batch: Batch) -> list[Tensor]:
+        return list(self.encoder(batch["input_features"]))
 
-        if not is_encoded:
-            source = self.subsample(source)
-            for layer in self.encoder_layers:
-                source = run(layer, source)
-            source = self.encoder_norm(source)
-        table = getattr(self.projection, "weight", None)
-        if tokens.is_cpu and type(self.embedding) is nn.Embedding and self.embedding.weight is table:
-            # The tied projection makes a dense gradient anyway; a sparse one is added to it in place,
-            # which spares zeroing and adding a second table of the vocabulary's size.
-            states = functional.embedding(tokens, table, self.embedding.padding_idx, sparse=True)
+    def lora_layers(self) -> list[nn.Module]:
+        kinds = ("q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2")
+        return [module for name, module in self.model.named_modules() if name.endswith(kinds)]
+
+    def new_parts(self) -> list[nn.Module]:
+        return []
+
+    def inputs_of(self, batch: Batch) -> list[Input]:
+        rows = batch["input_features"]
+        # The labels' prefix names each row's language and task.
+        prefixes = map(tuple, batch["labels"][:, :4].tolist()) if "labels" in batch else [None] * len(rows)
+        return [
+            Input(Example(seconds=FULL_WINDOW, label_ids=prefix), None, row)
+            for row, prefix in zip(rows, prefixes, strict=True)
+        ]
+
+    # As an engine
+
+    def encode(self, inputs: Sequence[Input]) -> Tensor:
+        if given := [item.features for item in inputs if item.features is not None]:
+            features = torch.stack(given)
         else:
-            states = self.embedding(tokens)
-        states = states + self.text_positions[: tokens.shape[1]]
-        for layer in self.decoder_layers:
-            states = run(layer, states, source)
-        return self.decoder_norm(states)
+            samples = np.stack([item.samples for item in inputs if item.samples is not None])
+            features = self.log_mel(torch.from_numpy(samples).to(self.device))
+        # A CPU is fastest on about a window's worth at a time, whose activations stay in its cache.
+        rows = max(1, 3000 // features.shape[2]) if features.is_cpu else len(features)
+        return torch.cat([self.encoder(part) for part in features.split(rows)])
 
+    def stepper(self, encoded: Tensor) -> Stepper:
+        def step(tokens: Tensor, past: list[Tensor], memory: list[Tensor]) -> list[Tensor]:
+            states, grown = self.decoder.step(tokens, past, memory)
+            return [self.project(states), *grown]
 
-class NetworkStepper:
-    def __init__(self, network: WhisperNetwork, encoded: Tensor) -> None:
-        self.network = network
-        self.memory = network.remember(encoded)
-        self.past = network.empty_past(self.memory)
-        self.clips = list(range(len(encoded)))
+        return CachedStepper(step, self.decoder.memory(encoded))
 
-    def step(self, tokens: Tensor) -> Tensor:
-        states, self.past = self.network.advance(tokens.to(self.memory[0].device), self.past, self.memory)
-        return self.network.project(states)
-
-    def keep(self, rows: Tensor) -> None:
-        clips = [self.clips[row] for row in rows.tolist()]
-        rows = rows.to(self.memory[0].device)
-        self.past = [tensor[rows] for tensor in self.past]
-        if clips != self.clips:  # beams of one clip change places at every step, and share their memory
-            self.memory, self.clips = [tensor[rows] for tensor in self.memory], clips
+    def align(
+        self, encoded: Tensor, row: int, prefix: list[int], tokens: list[int], seconds: Seconds
+    ) -> Alignment:
+        heads, are_named = alignment_heads(self.model)
+        ids = torch.tensor([prefix + tokens], device=encoded.device)
+        layers = enumerate(self.decoder.cross_scores(ids, encoded[row : row + 1]))
+        scores = torch.stack([each[0, head] for at, each in layers for layer, head in heads if layer == at])
+        # The position before a token is the one that listens for it, and the last listens for the end.
+        return Alignment(
+            token_starts(scores[:, len(prefix) - 1 :, : max(1, round(seconds / FRAME))], are_named)
+        )

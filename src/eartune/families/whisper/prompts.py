@@ -1,17 +1,21 @@
 """Whisper's tokens: the prefix for a language and task, text, and timestamps. Ids are looked up by name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokenizers import Tokenizer
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
-from eartune.data.example import Example, Problem
+from eartune.data.example import Example
+from eartune.decoding.search import Suppression
 from eartune.errors import DataError, ModelError, OptionError
 from eartune.families.whisper.languages import language_code, misspelt
-from eartune.families.whisper.record import Record
-from eartune.options import TASKS, DecodeOptions
+from eartune.models.record import read_record, update_record
+from eartune.options import TASKS, DecodeOptions, Seconds
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 MULTILINGUAL_VOCABULARY = 51_865  # the .en models have one token fewer
 
@@ -19,8 +23,15 @@ MULTILINGUAL_VOCABULARY = 51_865  # the .en models have one token fewer
 class Prompts:
     """Needs no weights, so that an export's runtime decodes with the same prefix and suppression."""
 
-    def __init__(self, tokenizer: Any, config: Any, generation: Any) -> None:
-        self.record = Record.read(config)
+    def __init__(
+        self, tokenizer: Tokenizer, config: Mapping[str, Any], generation: Mapping[str, Any]
+    ) -> None:
+        """The last two are what config.json and generation_config.json hold."""
+        generation = {name: value for name, value in generation.items() if value is not None}
+        record = read_record(config)
+        # The shortest and longest fitted window that the model was trained on; None if it knows only 30 s.
+        self.fitted: tuple[Seconds, Seconds] | None = tuple(record.get("fitted_windows") or ()) or None
+        self.stand_ins = dict(record.get("stand_ins", {}))  # a language Whisper lacks -> the code used
         vocabulary = tokenizer.get_vocab()
 
         def named(token: str) -> int:
@@ -31,38 +42,38 @@ class Prompts:
         self.start, self.end = named("<|startoftranscript|>"), named("<|endoftext|>")
         self.no_timestamps = named("<|notimestamps|>")
         self.first_timestamp = self.no_timestamps + 1
-        self.vocabulary_size: int = config.vocab_size
-        if self.no_timestamps >= self.vocabulary_size or config.decoder_start_token_id not in (
+        self.vocabulary_size: int = config["vocab_size"]
+        if self.no_timestamps >= self.vocabulary_size or config["decoder_start_token_id"] not in (
             self.start,
             None,
         ):
             raise ModelError(
                 f"The tokenizer starts a transcript with id {self.start}, and the model with "
-                f"{config.decoder_start_token_id}: they are not of one Whisper. Name the right one with --tokenizer."
+                f"{config['decoder_start_token_id']}: they are not of one Whisper. Name the right one with --tokenizer."
             )
         self.multilingual = bool(
-            _setting(generation, "is_multilingual", config.vocab_size >= MULTILINGUAL_VOCABULARY)
+            generation.get("is_multilingual", config["vocab_size"] >= MULTILINGUAL_VOCABULARY)
         )
         self.languages = {
             code: vocabulary[f"<|{code}|>"] for code in LANGUAGES if f"<|{code}|>" in vocabulary
         }
         self.tasks = {task: named(f"<|{task}|>") for task in TASKS}
-        self.max_tokens: int = config.max_target_positions
+        self.max_tokens: int = config["max_target_positions"]
 
         self.language: str | None = None  # the model's own, for rows and calls that name none
         if not self.multilingual:
             self.language = "en"
-        elif isinstance(own := _setting(generation, "language", None), str):
+        elif isinstance(own := generation.get("language"), str):
             self.language = language_code(own)
-        self.task: str = _setting(generation, "task", "transcribe")
-        self.suppressed: list[int] = list(_setting(generation, "suppress_tokens", ()))
-        self.suppressed_first: list[int] = list(_setting(generation, "begin_suppress_tokens", ()))
+        self.task: str = generation.get("task", "transcribe")
+        self.suppressed: list[int] = list(generation.get("suppress_tokens", ()))
+        self.suppressed_first: list[int] = list(generation.get("begin_suppress_tokens", ()))
         self.lower_case = False  # spell training text in lower case
 
         # A copy of our own: the user's text must never be read as a special token, or be padded or cut.
-        self._backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-        self._backend.no_padding()
-        self._backend.no_truncation()
+        self.tokenizer = Tokenizer.from_str(tokenizer.to_str())
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
         self._encode = lru_cache(maxsize=1 << 16)(self._encode_plainly)
         self._space = self._encode(" ")
 
@@ -72,14 +83,15 @@ class Prompts:
         return self.max_tokens - (4 if self.multilingual else 2) - 1
 
     @property
-    def never_decoded(self) -> list[int]:
+    def suppression(self) -> Suppression:
         """The model's suppressed tokens, and every control token and timestamp but the end."""
         controls = range(self.end + 1, min(self.first_timestamp + 1501, self.vocabulary_size))
-        return sorted({*controls, *(token for token in self.suppressed if 0 <= token < self.end)})
+        always = sorted({*controls, *(token for token in self.suppressed if 0 <= token < self.end)})
+        return Suppression(always, [token for token in self.suppressed_first if token < self.vocabulary_size])
 
     def lacks(self, language: str) -> bool:
         code = language_code(language)
-        return self.multilingual and code not in self.languages and code not in self.record.stand_ins
+        return self.multilingual and code not in self.languages and code not in self.stand_ins
 
     def refusal(self, language: str | None, task: str | None, *, may_stand_in: bool = False) -> str | None:
         """Why this model cannot take the language or task."""
@@ -99,11 +111,6 @@ class Prompts:
             if not may_stand_in:
                 return f"This Whisper has no language {language!r}. Name a related one, or train it on that language."
         return None
-
-    def faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
-        self.settle(Example(), options)  # a bad option is one error, not one for every row
-        if refusal := self.refusal(example.language, example.task):
-            yield Problem.error(example, "unknown_language", refusal)
 
     def settle(self, example: Example, options: DecodeOptions | None = None) -> tuple[str | None, str]:
         """A row's language code and task: its own, else the call's, else the model's. None means detect."""
@@ -126,22 +133,44 @@ class Prompts:
     def prefix(self, language: str, task: str, *, timestamps: bool = False) -> list[int]:
         tokens = [self.start]
         if self.multilingual:
-            tokens += [self.languages[self.record.stand_ins.get(language, language)], self.tasks[task]]
+            tokens += [self.languages[self.stand_ins.get(language, language)], self.tasks[task]]
         return tokens if timestamps else [*tokens, self.no_timestamps]
 
     def prefix_of(self, example: Example, *, timestamps: bool = False) -> list[int]:
         language, task = self.settle(example)
         if language is None and example.label_ids and not timestamps:
-            return [
-                self.start,
-                self.no_timestamps,
-            ]  # as the stock tokenizer writes it when it has no language
+            # As the stock tokenizer writes it when it has no language.
+            return [self.start, self.no_timestamps]
         if language is None:
             raise OptionError(
                 f"{example.where} names no language, and neither does the model. Give the rows a `language`, "
                 "or set one on the tokenizer or in the model's generation_config."
             )
         return self.prefix(language, task, timestamps=timestamps)
+
+    def write(self, model: "PreTrainedModel") -> None:
+        """Make plain `generate` use the same prefix and suppression, and record what only eartune reads."""
+        generation = model.generation_config
+        generation.decoder_start_token_id, generation.no_timestamps_token_id = self.start, self.no_timestamps
+        generation.eos_token_id = generation.pad_token_id = self.end
+        generation.is_multilingual = self.multilingual
+        generation.suppress_tokens = self.suppressed or None
+        generation.begin_suppress_tokens = self.suppressed_first or None
+        generation.max_length = self.max_tokens
+        generation.forced_decoder_ids = None
+        # transformers rebuilds a generation config that it derived itself, and would lose all of the above.
+        generation._from_model_config = False
+        if self.multilingual:
+            generation.lang_to_id = {f"<|{code}|>": token for code, token in self.languages.items()}
+            generation.task_to_id = dict(self.tasks)
+            generation.language = self.stand_ins.get(self.language or "", self.language)
+            generation.task = self.task
+        for stale in ("forced_decoder_ids", "suppress_tokens", "begin_suppress_tokens"):
+            if getattr(model.config, stale, None) is not None:
+                setattr(model.config, stale, None)
+        update_record(
+            model.config, fitted_windows=self.fitted and list(self.fitted), stand_ins=self.stand_ins
+        )
 
     def spell(self, text: str) -> tuple[int, ...]:
         """Whisper was pretrained with a space before the first word, in scripts that have spaces."""
@@ -155,13 +184,13 @@ class Prompts:
         # Cut at each "<|" so that no control token or timestamp can be matched.
         pieces = text.replace("<|", "<\0|").split("\0")
         return tuple(
-            id for piece in pieces for id in self._backend.encode(piece, add_special_tokens=False).ids
+            id for piece in pieces for id in self.tokenizer.encode(piece, add_special_tokens=False).ids
         )
 
     def text_of(self, tokens: Sequence[int]) -> str:
         """Not stripped, so that pieces can be joined."""
         words = [token for token in tokens if 0 <= token < self.end or token > self.first_timestamp + 1500]
-        return str(self._backend.decode(words, skip_special_tokens=False))
+        return str(self.tokenizer.decode(words, skip_special_tokens=False))
 
     def read_labels(self, ids: Sequence[int]) -> str:
         tokens = [token for token in ids if token >= 0]
@@ -176,8 +205,3 @@ class Prompts:
                 "made them. Give the text instead, or make them with Whisper's tokenizer and its special tokens."
             )
         return self.text_of(tokens).strip()
-
-
-def _setting(generation: Any, name: str, default: Any) -> Any:
-    value = getattr(generation, name, None)
-    return default if value is None else value

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,42 +10,34 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from eartune.families.whisper.windows import FRAME
 from eartune.options import Seconds
 from eartune.prediction import Word
 
-FRAME_SECONDS: Seconds = 0.02  # of the encoder's output
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
 MEDIAN_FRAMES = 7
 _CLOSING_MARKS = tuple(".,!?;:。，、！？")
 _FALLBACK_HEADS = 10  # about as many as the released models name
 
 
-def time_words(
-    family: Any,
-    encoded: Tensor,
-    prefix: Sequence[int],
-    tokens: Sequence[int],
-    words: Sequence[tuple[Word, int]],
-    seconds: Seconds,
-) -> tuple[Word, ...]:
-    """`encoded` is one clip's (frames, width); each of `words` comes with its number of `tokens`."""
-    if not words:
-        return ()
-    config = family.model.config
-    named = getattr(family.model.generation_config, "alignment_heads", None) or []
+def alignment_heads(model: "PreTrainedModel") -> tuple[list[tuple[int, int]], bool]:
+    """The (layer, head) pairs that may follow the speech, and whether the model names them as doing so."""
+    layers, heads = model.config.decoder_layers, model.config.decoder_attention_heads
+    named = getattr(model.generation_config, "alignment_heads", None)
     # A distilled or pruned model can inherit the names of heads that it no longer has.
-    heads = [(layer, head) for layer, head in named if layer < config.decoder_layers]
-    is_named = bool(heads) and len(heads) == len(named)
-    if not is_named:
-        layers = range(config.decoder_layers // 2, config.decoder_layers)
-        heads = [(layer, head) for layer in layers for head in range(config.decoder_attention_heads)]
-    frames = max(1, min(len(encoded), round(seconds / FRAME_SECONDS)))
-    # The position before a token is the one that listens for it, and the last listens for the end.
-    scores = _attention_scores(family.model.get_decoder(), encoded, [*prefix, *tokens], heads)
-    attention = scores[:, len(prefix) - 1 :, :frames].softmax(-1)  # (heads, tokens + 1, frames)
-    if not is_named:
+    if named and all(layer < layers for layer, _ in named):
+        return [(layer, head) for layer, head in named], True
+    return [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)], False
+
+
+def token_starts(scores: Tensor, heads_are_named: bool) -> list[Seconds]:
+    """From (heads, tokens, frames) cross-attention scores."""
+    attention = scores.softmax(-1)
+    if not heads_are_named:
         attention = attention[_sharpest(attention)]
-    starts = monotonic_starts(_evidence(attention).cpu().numpy())
-    return timed_words(words, (starts * FRAME_SECONDS).tolist(), seconds)
+    return (monotonic_starts(_evidence(attention).cpu().numpy()) * FRAME).tolist()
 
 
 def timed_words(
@@ -84,31 +76,6 @@ def monotonic_starts(evidence: NDArray[np.floating]) -> NDArray[np.intp]:
         starts[row] = entries[row, frame]
         frame = starts[row] - diagonal[row, starts[row]]
     return starts
-
-
-def _attention_scores(decoder: Any, encoded: Tensor, ids: list[int], heads: list[tuple[int, int]]) -> Tensor:
-    """(heads, ids, frames), before the softmax. Fused attention keeps no weights, so they are made again."""
-    queries: dict[Any, Tensor] = {}
-    attentions = {layer: decoder.layers[layer].encoder_attn for layer, _ in heads}
-    hooks = [
-        attention.q_proj.register_forward_hook(
-            lambda module, _, output: queries.__setitem__(module, output[0])
-        )
-        for attention in attentions.values()
-    ]
-    try:
-        input_ids = torch.tensor([ids], device=encoded.device)
-        decoder(input_ids=input_ids, encoder_hidden_states=encoded[None], use_cache=False)
-    finally:
-        for hook in hooks:
-            hook.remove()
-    keys = {layer: attention.k_proj(encoded) for layer, attention in attentions.items()}
-    scores = []
-    for layer, head in heads:
-        size = attentions[layer].head_dim
-        own = slice(head * size, (head + 1) * size)
-        scores.append(queries[attentions[layer].q_proj][:, own] @ keys[layer][:, own].T * size**-0.5)
-    return torch.stack(scores).float()
 
 
 def _sharpest(attention: Tensor) -> Tensor:

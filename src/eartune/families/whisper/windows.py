@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from eartune.audio.clip import FileClip
+from eartune.audio.clip import FileClip, Samples
 from eartune.data.plan import Unit
 from eartune.errors import OptionError
 from eartune.families.whisper.prompts import Prompts
-from eartune.options import Seconds
+from eartune.options import SAMPLING_RATE, Seconds
 
 FULL_WINDOW: Seconds = 30.0
 FRAME: Seconds = 0.02  # one encoder position, and one timestamp
@@ -34,6 +34,11 @@ def decoding_window(seconds: Seconds, fitted: tuple[Seconds, Seconds] | None, ch
     if choice == "full" or fitted is None or seconds + TAIL > math.ceil(fitted[1]):
         return FULL_WINDOW
     return min(FULL_WINDOW, float(max(math.ceil(seconds + TAIL), math.floor(fitted[0]))))
+
+
+def pad_to_window(clip: Samples, window: Seconds) -> Samples:
+    size = round(window * SAMPLING_RATE)  # resampling can overshoot a full window by a sample or two
+    return np.pad(clip[:size].astype(np.float32, copy=False), (0, max(0, size - len(clip))))
 
 
 def pack(units: list[Unit], prompts: Prompts, rng: np.random.Generator, updates: int) -> list[Unit]:

@@ -97,7 +97,7 @@ def check(
 
 def _checks_of(model: "PathLike | Model", loading: LoadOptions, settings: TrainSettings) -> _ModelChecks:
     # These import torch, which a check without a model does without.
-    from eartune.families.base import Family
+    from eartune.families.learner import Learns
     from eartune.inference.load import load_model
 
     loaded = load_model(model, loading)
@@ -107,19 +107,19 @@ def _checks_of(model: "PathLike | Model", loading: LoadOptions, settings: TrainS
     def to_predict(example: Example) -> Iterator[Problem]:
         return predictor.input_faults(example, decoding)
 
-    if not isinstance(predictor, Family):
+    if not isinstance(predictor, Learns):
         note(f"{loaded._name} is an export, so rows are checked for prediction and not for training.")
         return _ModelChecks(loaded._name, predictor.traits.modality, to_predict, to_predict)
 
     def to_learn(example: Example) -> Iterator[Problem]:
-        return predictor.faults(example, settings)
+        return predictor.learner.faults(example, settings)
 
     # A bad option is one error, and not one for every row.
     for problem in to_learn(Example(language=settings.language, task=settings.task)):
         if problem.kind == "unknown_language":
             raise OptionError(f"{problem.message} {problem.fix}".strip())
     return _ModelChecks(
-        loaded._name, predictor.traits.modality, to_learn, to_predict, predictor.decode_labels
+        loaded._name, predictor.traits.modality, to_learn, to_predict, predictor.learner.decode_labels
     )
 
 

@@ -9,8 +9,8 @@ from typing import Any, Unpack
 
 from eartune import __version__
 from eartune.errors import EartuneError, ExportError, ModelError, OptionError, import_extra
-from eartune.families.base import Family
-from eartune.families.exportable import Exportable
+from eartune.families.exportable import Exportable, Exports
+from eartune.families.family import Family
 from eartune.families.registry import load_family
 from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
@@ -77,11 +77,13 @@ def export(
     misfit, value = ("--task", task) if family.traits.modality == "text" else ("--max-length", max_length)
     if value is not None:
         raise OptionError(f"{misfit} does not apply to a {family.traits.modality} model.")
-    exportable: Exportable = family.exportable()(options)
-    if runtime.converts_stock and getattr(exportable, "stock", None) is None:
-        others = " or ".join(key for key, other in RUNTIMES.items() if not other.converts_stock)
+    if not isinstance(family, Exports):
+        raise ModelError(f"{family.traits.family} models cannot be exported.")
+    exportable = family.exportable(options)
+    if not isinstance(exportable, runtime.takes):
+        others = " or ".join(key for key, other in RUNTIMES.items() if isinstance(exportable, other.takes))
         raise OptionError(
-            f"{runtime.title} takes only Whisper, and {name} is of the {family.traits.family} family. "
+            f"{runtime.title} takes only {runtime.takes.models}, and {name} is of the {family.traits.family} family. "
             f"Use --format {others}."
         )
     for module in runtime.needs:
@@ -100,7 +102,7 @@ def export(
             unchosen = data == SAMPLE and max_error_increase is None
             verified = verifier.verify(predictor, int8, allowance, may_be_foreign=unchosen)
             del predictor
-            if verified.passed and runtime.converts_stock:
+            if verified.passed and runtime.has_client:
                 trials = _try_faster_whisper(verifier, stage, manifest, allowance)
                 verified = replace(verified, faster_whisper=trials)
         result = Export(None, format, int8, sum(path.stat().st_size for path in stage.iterdir()), verified)
@@ -117,7 +119,7 @@ def _source(model: PathLike | Model, name: str, options: LoadOptions) -> Family:
         source = load_predictor(model, options)
     if not isinstance(source, Family):
         raise ModelError(f"{name} is an export already. Export the run or model that it was made from.")
-    if source.device.type == "cpu" and source.autocast_dtype is None:
+    if source.device.type == "cpu" and source.network.autocast_dtype is None:
         return source
     with tempfile.TemporaryDirectory() as copy:
         source.save(Path(copy))
@@ -149,10 +151,8 @@ def _write(exportable: Exportable, format: str, stage: Path, int8: bool, source:
 def _try_faster_whisper(
     verifier: Verifier, stage: Path, manifest: Manifest, allowance: float
 ) -> tuple[FasterWhisperTrial, ...]:
-    from eartune.runtimes.ctranslate2.stock import stock_runs
-
     trials: list[FasterWhisperTrial] = []
-    for settings, predictor in stock_runs(stage, manifest):
+    for settings, predictor in RUNTIMES[manifest.format].part("client").candidates(stage, manifest):
         note("Trying it in stock faster-whisper." if not trials else "Trying other settings.")
         trials.append(verifier.try_other(predictor, settings, allowance))
         if trials[-1].passed:

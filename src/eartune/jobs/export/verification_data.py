@@ -8,7 +8,7 @@ from eartune.data.corpus import Corpus
 from eartune.data.example import Example
 from eartune.data.read import all_of, read
 from eartune.errors import DataError, OptionError
-from eartune.families.base import Family
+from eartune.families.family import Family
 from eartune.jobs.export.verifier import spread_over
 from eartune.jobs.strict_audit import strict_audit
 from eartune.options import DataOptions, DecodeOptions, flag
@@ -30,7 +30,7 @@ def verification_rows(
         return strict_audit(
             corpus,
             faults=lambda example: family.input_faults(example, options),
-            decode_labels=family.decode_labels if modality == "speech" else None,
+            decode_labels=None if family.traits.classifies else family.learner.decode_labels,
             skip_bad=skip_bad,
         ).examples
 

@@ -139,7 +139,8 @@ class Verifier:
         rows = spread_over(range(len(self.examples)), FASTER_WHISPER_ROWS)
         examples = [self.examples[row] for row in rows]
         theirs = assessment_of(self.traits, examples, [self.said[row] for row in rows])
-        ours = assessment_of(self.traits, examples, predict(other, examples, self.options))
+        singly = replace(self.options, batch_size=1)  # as it works, and progress is shown by the batch
+        ours = assessment_of(self.traits, examples, predict(other, examples, singly))
         difference = compare(ours, theirs)
         passed = difference.value <= allowance or difference.verdict != "worse"
         return FasterWhisperTrial(settings, len(rows), theirs.scores.error, ours.scores.error, passed)
@@ -149,7 +150,7 @@ class Verifier:
         return Run(predict(model, self.examples, self.options), time.perf_counter() - began)
 
     def _answer(self, prediction: Prediction) -> str:
-        if self.traits.modality == "speech":
+        if not self.traits.classifies:
             return prediction.text
         return str(self.traits.labels[int(np.argmax(prediction.probabilities))])
 
@@ -158,7 +159,7 @@ class Verifier:
     ) -> tuple[str, float, float, tuple[int, str]]:
         """The metric, both errors, and how many of what they were counted on."""
         rows = len(self.examples)
-        if self.traits.modality == "text" and all(example.label is None for example in self.examples):
+        if self.traits.classifies and all(example.label is None for example in self.examples):
             changed = sum(
                 max(source.probabilities) - source.probabilities[np.argmax(export.probabilities)] > NEAR_TIE
                 for source, export in zip(theirs, ours, strict=True)

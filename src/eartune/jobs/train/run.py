@@ -11,7 +11,8 @@ import torch
 from eartune.data.corpus import Corpus
 from eartune.data.read import read
 from eartune.errors import ModelError, OptionError, RunError, import_extra
-from eartune.families.base import Family, Recipe
+from eartune.families.family import Family
+from eartune.families.learner import Recipe
 from eartune.families.registry import load_family
 from eartune.inference.assess import Assessment, compare
 from eartune.jobs.reporting import write_run_report
@@ -195,7 +196,7 @@ class _Run:
     def _train(self, resume_step: int) -> dict[str, Any]:
         family, data, settings, run = self.family, self.data, self.settings, self.request.run
         torch.manual_seed(settings.seed)
-        family.prepare(data.examples, settings, self.steps)
+        family.learner.prepare(data.examples, settings, self.steps)
         trainable = Trainable(family, settings)
         announce(family, settings, data, self.steps, trainable.count, self.processes.size)
         sampler = Sampler(family, data.examples, settings)
@@ -266,7 +267,7 @@ class _Run:
             if change.before and change.after.error > change.before.error:
                 found.append(_got_worse(change))
         validation = changes.pop(0) if self.data.validation else None
-        if validation and self.family.may_ignore_audio:
+        if validation and self.family.learner.may_ignore_audio:
             shuffled = shuffled_error(self.family.traits, afters[0])
             if shuffled is not None and (
                 ignored := diagnose_ignored_audio(validation.after.error, shuffled, self.settings.lr or 0)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from eartune.families.base import Family
+from eartune.families.family import Family
 from eartune.families.predictor import Traits
 from eartune.inference.assess import Assessment, assessment_of
 from eartune.inference.predict import predict
@@ -66,7 +66,7 @@ class Scorer:
         return assessment(rows, decoded)
 
     def before(self, family: Family, rows: ScoredSet) -> Assessment | None:
-        if not family.can_score(rows.examples):
+        if not family.learner.can_score(rows.examples):
             return None
         found = self.remembered("before", rows, lambda: self.decode(family, rows))
         note(f"Before training, {rows.name}: {found.scores.headline()}")

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from eartune.errors import DataError, OptionError
-from eartune.families.base import DataSize, Family, Recipe
+from eartune.families.family import Family
+from eartune.families.learner import DataSize, Recipe
 from eartune.jobs.train.training_data import TrainingData
 from eartune.options import TrainSettings, flag
 from eartune.progress import note, warn
@@ -62,7 +63,7 @@ def resolve(family: Family, data: TrainingData) -> tuple[TrainSettings, Recipe, 
     if settings.freeze and is_speech:
         settings = replace(settings, no_augment=True)  # the encoder's output is to be the same in every epoch
     size = DataSize(len(data.examples), sum(example.seconds or 0.0 for example in data.examples))
-    recipe = family.recipe(size, settings)
+    recipe = family.learner.recipe(size, settings)
     settings = replace(settings, lr=settings.lr or float(f"{recipe.lr:.2g}"))
     if settings.batch_seconds is None and settings.batch_size is None:
         if is_speech:
@@ -151,7 +152,7 @@ def announce(
     seconds = sum(example.seconds or 0.0 for example in data.examples)
     amount = f"{len(data.examples):,} rows" + (f", {seconds / 60:,.1f} min" if seconds else "")
     everything = sum(parameter.numel() for parameter in family.model.parameters())
-    precision = str(family.autocast_dtype or "float32").removeprefix("torch.")
+    precision = str(family.network.autocast_dtype or "float32").removeprefix("torch.")
     flags = [
         flag(name) if value is True else f"{flag(name)} {value}"
         for name, value in asdict(settings).items()

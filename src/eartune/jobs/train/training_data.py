@@ -19,7 +19,7 @@ from eartune.data.holdout import hold_out
 from eartune.data.read import all_of, read
 from eartune.data.tables.splits import role_of
 from eartune.errors import BadRowsError, OptionError
-from eartune.families.base import Family
+from eartune.families.family import Family
 from eartune.jobs.strict_audit import strict_audit, warn_of_overlap
 from eartune.jobs.train.arguments import Request
 from eartune.options import TrainSettings
@@ -49,8 +49,8 @@ class TrainingData:
         """One pass over the stream, each buffer checked as it comes."""
         assert self.stream is not None
         checks: Any = {
-            "faults": partial(family.faults, settings=self.settings),
-            "decode_labels": family.decode_labels,
+            "faults": partial(family.learner.faults, settings=self.settings),
+            "decode_labels": family.learner.decode_labels,
         }
         skipped = self.skipped_elsewhere
         for chunk in self.stream.chunks(spool):
@@ -78,7 +78,7 @@ def gather_data(corpus: Corpus, family: Family, request: Request) -> TrainingDat
     def audited(source: Corpus, faults: Any) -> Audit | None:
         try:
             return strict_audit(
-                source, faults=faults, decode_labels=family.decode_labels, skip_bad=settings.skip_bad
+                source, faults=faults, decode_labels=family.learner.decode_labels, skip_bad=settings.skip_bad
             )
         except BadRowsError as error:
             refusals.append(str(error))
@@ -93,8 +93,8 @@ def gather_data(corpus: Corpus, family: Family, request: Request) -> TrainingDat
             warn_of_overlap(training, found, source.name)
         return found
 
-    if training := audited(corpus, partial(family.faults, settings=settings)):
-        settings = family.settle(training.examples, settings)
+    if training := audited(corpus, partial(family.learner.faults, settings=settings)):
+        settings = family.learner.settle(training.examples, settings)
     validation_data = run.eval
     is_spare = "validation" not in map(role_of, (corpus.split or "").split("+"))
     if run.eval is None and not run.no_eval and "validation" in corpus.splits and is_spare:

@@ -15,7 +15,6 @@ _SPOKEN_SIGNS = "%&@§‰"
 _MOST_UNKNOWN = 0.3  # of a text's letters
 
 
-@runtime_checkable
 class Speller(Protocol):
     """What alignment needs of a CTC model, besides its logits."""
 
@@ -29,6 +28,11 @@ class Speller(Protocol):
     def frame_seconds(self) -> Seconds: ...
 
     def spell(self, text: str, language: str | None = None) -> list[int]: ...
+
+
+@runtime_checkable
+class Aligns(Protocol):
+    def speller(self, language: str | None) -> Speller: ...
 
 
 class Token(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from transformers import FeatureExtractionMixin, PretrainedConfig, PreTrainedModel
 
 from eartune.data.example import Example, Problem
 from eartune.errors import ModelError
@@ -38,7 +39,7 @@ class Frames(NamedTuple):
         return length_mask(self.lengths, self.hidden.device)
 
 
-def require_supported(config: Any) -> None:
+def require_supported(config: PretrainedConfig) -> None:
     if config.model_type not in ARCHITECTURES:
         raise ModelError(
             f"{config.name_or_path or 'The speech encoder'} is a {config.model_type} model. For CTC, and to "
@@ -47,7 +48,9 @@ def require_supported(config: Any) -> None:
         )
 
 
-def load_pretrained(source: Source, model_class: Any, may_lack: Sequence[str] = ()) -> tuple[Any, set[str]]:
+def load_pretrained(
+    source: Source, model_class: type, may_lack: Sequence[str] = ()
+) -> tuple[PreTrainedModel, set[str]]:
     # Some old configs switch gradient checkpointing on. It is slower, so the loop decides.
     vars(source.config).pop("gradient_checkpointing", None)
     return source.load_model(model_class, may_lack=[MASK_EMBEDDING, *may_lack])
@@ -56,7 +59,7 @@ def load_pretrained(source: Source, model_class: Any, may_lack: Sequence[str] = 
 class SpeechEncoder:
     """Drives the parts of a transformers base model, such as `Wav2Vec2Model`, and owns no weights."""
 
-    def __init__(self, base: Any, extractor: Any | None) -> None:
+    def __init__(self, base: PreTrainedModel, extractor: FeatureExtractionMixin | None) -> None:
         require_supported(base.config)
         self.base = base
         self.config = base.config
@@ -133,12 +136,9 @@ class SpeechEncoder:
 
     # Running
 
-    def listen(self, batch: Batch) -> Frames:
+    def encode(self, batch: Batch) -> Frames:
         """Everything before the adapter."""
-        values = batch[self.features.key if self.features.key in batch else "inputs"]
-        mask = batch.get("attention_mask")
-        lengths = [values.shape[1]] * len(values) if mask is None else mask.sum(1).tolist()
-        values = values[:, : max(lengths)]
+        values, lengths = self.features.unpadded(batch)
         if not self.features.filter_banks:
             values = run_front_end(self.base.feature_extractor, values, lengths)
             lengths = [self.features.frames(length) for length in lengths]
@@ -158,8 +158,8 @@ class SpeechEncoder:
     def _transform(self, frames: Frames) -> Tensor:
         encoder = self.base.encoder
         if self.one_at_a_time:
-            for norm in self._batch_norms():
-                norm.eval()
+            for norm in self._batch_norms() if encoder.training else ():
+                norm.eval()  # its stored statistics, and not the batch's
             return Frames.of([encoder(clip[None])[0][0] for clip in frames.clips()]).hidden
         if self.packs_on_cpu and frames.hidden.device.type == "cpu":
             return run_packed(encoder, frames.hidden, frames.mask(), frames.lengths)
@@ -188,13 +188,5 @@ class SpeechEncoder:
         return [module for module in self.base.encoder.modules() if isinstance(module, nn.BatchNorm1d)]
 
 
-def set_dropout_rates(model: nn.Module, rate: float) -> None:
-    """Override the rates that layers keep as plain numbers, where they use no `nn.Dropout`."""
-    for module in model.modules():
-        for name in ("dropout", "activation_dropout", "attention_dropout", "layerdrop"):
-            if isinstance(getattr(module, name, None), int | float):
-                setattr(module, name, rate)
-
-
-def _shortened(conv: Any, frames: int) -> int:
-    return (frames + 2 * conv.padding[0] - conv.kernel_size[0]) // conv.stride[0] + 1
+def _shortened(conv: nn.Conv1d, frames: int) -> int:
+    return (frames + 2 * int(conv.padding[0]) - conv.kernel_size[0]) // conv.stride[0] + 1

@@ -4,13 +4,18 @@ Group norm, and several architectures' convolutions, carry padding into real fra
 hears one clip with no padding, and each runtime repeats it over a batch.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
 from eartune.models.spectra import PowerSpectrum
 from eartune.models.wav2vec2.features import FILTER_BANK_STEPS
+
+if TYPE_CHECKING:
+    from transformers import FeatureExtractionMixin
+
+    from eartune.models.wav2vec2.encoder import SpeechEncoder
 
 # As in transformers' feature extractors, which follow Kaldi for filter banks.
 VARIANCE_FLOOR = 1e-7
@@ -20,7 +25,7 @@ FFT_SIZE = 512
 
 
 class ClipEncoder(nn.Module):
-    def __init__(self, encoder: Any) -> None:
+    def __init__(self, encoder: "SpeechEncoder") -> None:
         super().__init__()
         extractor = encoder.features.extractor
         self.features: nn.Module = nn.Identity()
@@ -44,7 +49,7 @@ class _Normalised(nn.Module):
 class _FilterBanks(nn.Module):
     filters: Tensor
 
-    def __init__(self, extractor: Any) -> None:
+    def __init__(self, extractor: "FeatureExtractionMixin") -> None:
         super().__init__()
         (size, hop), (self.stacked, _) = FILTER_BANK_STEPS
         identity = torch.eye(size, dtype=torch.float64)

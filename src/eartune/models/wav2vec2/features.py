@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -22,7 +21,9 @@ MAX_SPAN_SHARE = 0.2
 
 
 class Features:
-    def __init__(self, config: Any, extractor: Any | None) -> None:
+    def __init__(
+        self, config: "transformers.PretrainedConfig", extractor: "transformers.FeatureExtractionMixin | None"
+    ) -> None:
         self.config = config
         self.filter_banks = config.model_type == "wav2vec2-bert"
         self.key = "input_features" if self.filter_banks else "input_values"
@@ -43,7 +44,7 @@ class Features:
             else tuple(zip(config.conv_kernel, config.conv_stride, strict=True))
         )
 
-    def _usual_extractor(self) -> Any:
+    def _usual_extractor(self) -> "transformers.FeatureExtractionMixin":
         note("The model comes with no feature extractor, so the usual one for its kind is used.")
         if self.filter_banks:
             return transformers.SeamlessM4TFeatureExtractor()
@@ -66,22 +67,26 @@ class Features:
             samples = max(0, (samples - kernel) // stride + 1)
         return samples
 
-    def audible(self, clips: Sequence[Samples | None]) -> dict[int, Samples]:
-        """The clips that give at least one frame, by their place."""
-        return {
-            place: clip for place, clip in enumerate(clips) if clip is not None and self.frames(len(clip))
-        }
-
     def collate(
-        self, clips: Sequence[Samples], device: torch.device, noise_seeds: Sequence[int | None] = ()
+        self,
+        clips: Sequence[Samples | Tensor],
+        device: torch.device,
+        noise_seeds: Sequence[int | None] = (),
     ) -> Batch:
-        rows = [self._extract(clip) for clip in clips]
+        """A tensor is what a user's own processor made of a clip, and reaches the model as it is."""
+        rows = [clip if isinstance(clip, Tensor) else self._extract(clip) for clip in clips]
         values = nn.utils.rnn.pad_sequence(rows, batch_first=True).to(device)
-        real = length_mask([len(row) for row in rows], device)
-        batch = {self.key: values, "attention_mask": real.long()}
-        if (masks := self.time_masks([self.frames(len(clip)) for clip in clips], noise_seeds)) is not None:
+        batch = {self.key: values, "attention_mask": length_mask([len(row) for row in rows], device).long()}
+        frames = [len(row) if self.filter_banks else self.frames(len(row)) for row in rows]
+        if (masks := self.time_masks(frames, noise_seeds)) is not None:
             batch["mask_time_indices"] = masks.to(device)
         return batch
+
+    def unpadded(self, batch: Batch) -> tuple[Tensor, list[int]]:
+        """A batch's values up to its longest row, and each row's length."""
+        values, mask = batch[self.key if self.key in batch else "inputs"], batch.get("attention_mask")
+        lengths = [values.shape[1]] * len(values) if mask is None else mask.sum(1).tolist()
+        return values[:, : max(lengths)], lengths
 
     def _extract(self, clip: Samples) -> Tensor:
         frames = self.frames(len(clip))

@@ -1,6 +1,6 @@
-"""A CTranslate2 Whisper under eartune's own windows, prompts and guards. CTranslate2 runs no other family."""
+"""CTranslate2's Whisper as an engine."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,130 +10,92 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import WhisperFeatureExtractor
 
-from eartune.decoding.search import Hypothesis, loop_start
+from eartune.decoding.search import Hypothesis, guarded
 from eartune.errors import OptionError, import_extra
-from eartune.families.exportable import restore
-from eartune.families.predictor import Predictor
-from eartune.families.whisper.network import LogMel
-from eartune.families.whisper.timing import FRAME_SECONDS, timed_words
-from eartune.families.whisper.transcriber import Transcriber
-from eartune.options import DecodeOptions, LoadOptions, Seconds
-from eartune.prediction import Word
+from eartune.families.engines import Alignment
+from eartune.families.predictor import Input, Predictor
+from eartune.families.reader import Pipeline
+from eartune.models.spectra import LogMel
+from eartune.options import SAMPLING_RATE, DecodeOptions, LoadOptions, Seconds
 from eartune.runtimes.manifest import Manifest
-from eartune.runtimes.predictors import gpu_index
+from eartune.runtimes.running import gpu_index
 
-Encoded = NDArray[Any]  # (rows, frames, width)
-
-FEATURES_AT_ONCE = 3000  # frames; a CPU is fastest when the activations stay in its cache
+Encoded = NDArray[np.float32]  # (rows, frames, width)
+SECONDS_AT_ONCE = 30  # a CPU is fastest when the activations stay in its cache
 HALF_PRECISIONS = {"fp16": "float16", "bf16": "bfloat16"}
 
 
 def load(folder: Path, manifest: Manifest, options: LoadOptions) -> Predictor:
-    return CTranslate2Whisper(folder, manifest, options)
+    engine = Engine(folder, manifest, options)
+    return Pipeline(manifest.traits, manifest.reader(folder), engine, engine.on_gpu)
 
 
-class CTranslate2Whisper(Transcriber):
+class Engine:
     def __init__(self, folder: Path, manifest: Manifest, options: LoadOptions) -> None:
         self.library = import_extra("ctranslate2", "ctranslate2")
-        super().__init__(restore(manifest.package, folder, manifest.traits, manifest.rules).prompts)
-        self.traits = manifest.traits
         self.suppressed = manifest.rules["suppressed"]
-        self.log_mel = LogMel(WhisperFeatureExtractor.from_pretrained(folder))
+        self.frame_seconds = manifest.rules["frame_samples"] / SAMPLING_RATE
+        extractor = WhisperFeatureExtractor.from_pretrained(folder)
+        self.log_mel = LogMel(extractor.mel_filters, extractor.n_fft, extractor.hop_length)
         index = gpu_index(options)
-        self.device = "cpu" if index is None else "cuda"
+        self.on_gpu, device = index is not None, "cpu" if index is None else "cuda"
         if index is not None and index >= self.library.get_cuda_device_count():
             raise OptionError(
                 f"--device is {options.device}, and CTranslate2 finds no such GPU. Leave it out."
             )
         arithmetic = "int8_" * manifest.int8 + HALF_PRECISIONS.get(options.precision or "", "float32")
-        if arithmetic not in self.library.get_supported_compute_types(self.device, index or 0):
-            raise OptionError(
-                f"CTranslate2 has no {arithmetic} on this {self.device}. Leave out --precision."
-            )
+        if arithmetic not in self.library.get_supported_compute_types(device, index or 0):
+            raise OptionError(f"CTranslate2 has no {arithmetic} on this {device}. Leave out --precision.")
         self.model = self.library.models.Whisper(
             str(folder),
-            self.device,
+            device,
             device_index=index or 0,
             compute_type=arithmetic,
             intra_threads=torch.get_num_threads(),
         )
 
-    def _view(self, array: NDArray[Any]) -> Any:
-        return self.library.StorageView.from_array(array)
+        self.view = self.library.StorageView.from_array
 
-    def encode(self, samples: Tensor) -> Encoded:
-        frames = samples.shape[1] // self.log_mel.hop
+    def encode(self, inputs: Sequence[Input]) -> Encoded:
+        samples = torch.from_numpy(np.stack([item.samples for item in inputs if item.samples is not None]))
         parts = []
         for rows in samples.split(
-            max(1, FEATURES_AT_ONCE // frames) if self.device == "cpu" else len(samples)
+            len(inputs) if self.on_gpu else max(1, int(SECONDS_AT_ONCE / inputs[0].seconds))
         ):
             features = self.log_mel(rows).contiguous().numpy()
-            encoded = self.model.encode(self._view(features), to_cpu=True)
+            encoded = self.model.encode(self.view(features), to_cpu=True)
             parts.append(np.array(encoded.to(self.library.DataType.float32)))
         return np.concatenate(parts)
 
-    def language_probabilities(self, encoded: Encoded, rows: int) -> Tensor:
-        heard = [dict(row) for row in self.model.detect_language(self._view(encoded))]
-        return torch.tensor([[row[f"<|{code}|>"] for code in self.prompts.languages] for row in heard])
+    def language_probabilities(self, encoded: Encoded, languages: Sequence[str]) -> Tensor:
+        found = [dict(row) for row in self.model.detect_language(self.view(encoded))]
+        return torch.tensor([[row[f"<|{code}|>"] for code in languages] for row in found])
 
-    def generate(
+    def search(
         self, encoded: Encoded, prefixes: list[list[int]], limits: list[int], options: DecodeOptions
-    ) -> tuple[list[Hypothesis], NDArray[np.float32] | None]:
-        results = self.model.generate(
-            self._view(encoded),
-            prefixes,
-            beam_size=options.beams,
-            max_length=_max_length(max(limits), prefixes),
-            suppress_tokens=self.suppressed,
-        )
-        found = [_guarded(row.sequences_ids[0], limit) for row, limit in zip(results, limits, strict=True)]
-        if options.words:
-            for hypothesis in found:  # stand-ins, so that words are formed; aligning them gives the real ones
-                hypothesis.log_probabilities = [0.0] * len(hypothesis.tokens)
-        return found, self._first_logits(encoded, prefixes) if options.logits else None
+    ) -> list[Hypothesis]:
+        def generate(tokens: int, **settings: object) -> list[Any]:
+            # It writes at most half of its `max_length`, and no more than the prefix leaves of it.
+            length = max(2 * tokens, tokens + len(prefixes[0]) - 1)
+            return self.model.generate(self.view(encoded), prefixes, max_length=length, **settings)
 
-    def _first_logits(self, encoded: Encoded, prefixes: list[list[int]]) -> NDArray[np.float32]:
-        results = self.model.generate(
-            self._view(encoded),
-            prefixes,
-            beam_size=1,
-            max_length=_max_length(1, prefixes),
-            suppress_blank=False,
-            suppress_tokens=[],
-            return_logits_vocab=True,
-        )
-        return np.stack([np.array(row.logits[0][0]).reshape(-1) for row in results])
+        results = generate(max(limits), beam_size=options.beams, suppress_tokens=self.suppressed)
+        # It cannot be stopped from outside, so the guards go over what it wrote.
+        found = [guarded(row.sequences_ids[0], limit) for row, limit in zip(results, limits, strict=True)]
+        if options.logits:
+            firsts = generate(
+                1, beam_size=1, suppress_blank=False, suppress_tokens=[], return_logits_vocab=True
+            )
+            for hypothesis, row in zip(found, firsts, strict=True):
+                hypothesis.first_logits = np.array(row.logits[0][0]).reshape(-1)
+        return found
 
-    def time_words(
-        self,
-        encoded: Encoded,
-        row: int,
-        prefix: list[int],
-        tokens: list[int],
-        words: list[tuple[Word, int]],
-        seconds: Seconds,
-    ) -> tuple[Word, ...]:
-        frames = max(1, min(encoded.shape[1], round(seconds / FRAME_SECONDS)))
+    def align(
+        self, encoded: Encoded, row: int, prefix: list[int], tokens: list[int], seconds: Seconds
+    ) -> Alignment:
+        frames = max(1, min(encoded.shape[1], round(seconds / self.frame_seconds)))
         # It adds the token for no timestamps itself, and counts frames of features, two to the encoder's one.
-        (found,) = self.model.align(self._view(encoded[row : row + 1]), prefix[:-1], [tokens], 2 * frames)
+        (found,) = self.model.align(self.view(encoded[row : row + 1]), prefix[:-1], [tokens], 2 * frames)
         first_frames: dict[int, int] = dict(reversed(found.alignments))
-        starts = [first_frames.get(place, frames) * FRAME_SECONDS for place in range(len(tokens) + 1)]
-        chances = iter(found.text_token_probs)
-        rated = [
-            (replace(word, confidence=float(np.prod([next(chances) for _ in range(count)]))), count)
-            for word, count in words
-        ]
-        return timed_words(rated, starts, seconds)
-
-
-def _max_length(tokens: int, prefixes: list[list[int]]) -> int:
-    """CTranslate2 writes at most half of its `max_length`, and no more than the prefix leaves of it."""
-    return max(2 * tokens, tokens + len(prefixes[0]) - 1)
-
-
-def _guarded(tokens: list[int], limit: int) -> Hypothesis:
-    """CTranslate2 cannot be stopped from outside, so the guards go over what it wrote, token by token."""
-    for length in range(1, min(len(tokens), limit) + 1):
-        if (cut := loop_start(tokens[:length])) >= 0:
-            return Hypothesis(tokens[:cut], stopped="loop")
-    return Hypothesis(tokens[:limit], stopped="length" if len(tokens) >= limit else None)
+        starts = [first_frames.get(place, frames) * self.frame_seconds for place in range(len(tokens) + 1)]
+        return Alignment(starts, torch.tensor(found.text_token_probs).double().log().tolist())

@@ -1,38 +1,41 @@
-"""ONNX graphs as predictors."""
+"""ONNX graphs as engines."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from eartune.audio.clip import Samples
-from eartune.data.example import Example, Problem
+from eartune.decoding.search import CachedStepper
 from eartune.errors import OptionError, import_extra
 from eartune.families.exportable import Classify, FramesToText
 from eartune.families.predictor import Input, Predictor
-from eartune.options import SAMPLING_RATE, DecodeOptions, LoadOptions
+from eartune.families.reader import Pipeline
+from eartune.models.batch import Batch
+from eartune.options import DecodeOptions, LoadOptions
 from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
-from eartune.runtimes.predictors import ClassifierPredictor, ExportPredictor, gpu_index, require_own_precision
-
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+from eartune.runtimes.running import ClassifierGraph, gpu_index, require_own_precision
 
 # onnxruntime keeps every attention score of a batch, and its memory is never given back.
-ENCODED_AT_ONCE = 30 * SAMPLING_RATE
+SECONDS_AT_ONCE = 30
 
 
 def load(folder: Path, manifest: Manifest, options: LoadOptions) -> Predictor:
     require_own_precision(options)
+    traits, reader = manifest.traits, manifest.reader(folder)
     if manifest.kind == Classify.kind:
         graph = Graph(folder / "model.onnx", options)
-        return ClassifierPredictor(folder, manifest, lambda batch: graph(batch)["logits"])
-    return (_Frames if manifest.kind == FramesToText.kind else _Decoding)(folder, manifest, options)
+        return Pipeline(traits, reader, ClassifierGraph(manifest, lambda batch: graph(batch)["logits"]))
+    if manifest.kind == FramesToText.kind:
+        return Pipeline(traits, reader, _Frames(folder / "model.onnx", options))
+    engine = _EncodeAndStep(folder, options)
+    # Padding changes the last bits of a sum, which int8 can round up into another word.
+    kind = _RowByRow if manifest.int8 and engine.pads_memory else Pipeline
+    return kind(replace(traits, times_words=False), reader, engine)
 
 
 class Graph:
@@ -58,80 +61,49 @@ class Graph:
         self.inputs = [entry.name for entry in self.session.get_inputs()]
         self.outputs = [entry.name for entry in self.session.get_outputs()]
 
-    def __call__(self, given: Arrays) -> Arrays:
+    def __call__(self, given: Batch) -> Batch:
         """Takes from `given` what the graph needs."""
-        found = self.session.run(None, {name: given[name] for name in self.inputs})
-        return dict(zip(self.outputs, found, strict=True))
+        found = self.session.run(None, {name: given[name].numpy() for name in self.inputs})
+        return dict(zip(self.outputs, map(torch.from_numpy, found), strict=True))
 
 
-def _padded(clips: Sequence[Samples]) -> Arrays:
-    lengths = np.array([len(clip) for clip in clips], np.int64)
-    samples = np.zeros((len(clips), lengths.max()), np.float32)
-    for row, clip in zip(samples, clips, strict=True):
-        row[: len(clip)] = clip
-    return {"samples": samples, "lengths": lengths}
+def _padded(inputs: Sequence[Input]) -> Batch:
+    clips = [torch.tensor(item.samples) for item in inputs]
+    samples = torch.nn.utils.rnn.pad_sequence(clips, batch_first=True)
+    return {"samples": samples, "lengths": torch.tensor([len(clip) for clip in clips])}
 
 
-class _Frames(ExportPredictor):
-    def __init__(self, folder: Path, manifest: Manifest, options: LoadOptions) -> None:
-        super().__init__(folder, manifest)
-        self.graph = Graph(folder / "model.onnx", options)
-
-    def run(self, inputs: list[Input], options: DecodeOptions) -> list[Prediction]:
-        found = self.graph(_padded([item.samples for item in inputs if item.samples is not None]))
-        return [
-            self.restored.read(logits[:frames], options)
-            for logits, frames in zip(found["logits"], found["frames"], strict=True)
-        ]
+class _Frames(Graph):
+    def frame_logits(self, inputs: Sequence[Input]) -> list[Tensor]:
+        found = self(_padded(inputs))
+        return [logits[:frames] for logits, frames in zip(found["logits"], found["frames"], strict=True)]
 
 
-class _Decoding(ExportPredictor):
-    """It is its own `Engine`."""
+class _EncodeAndStep:
+    on_gpu = False  # its keys and values come back to the CPU at every step
 
-    def __init__(self, folder: Path, manifest: Manifest, options: LoadOptions) -> None:
-        super().__init__(folder, manifest)
+    def __init__(self, folder: Path, options: LoadOptions) -> None:
         self.encoder, self.decoder = (
             Graph(folder / name, options) for name in ("encoder.onnx", "decoder.onnx")
         )
-        self.traits = replace(manifest.traits, times_words=False)
         self.pads_memory = "frames" in self.encoder.outputs
 
-    def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
-        return self.restored.input_faults(example, options)
+    def encode(self, inputs: Sequence[Input]) -> Batch:
+        rows = len(inputs) if self.pads_memory else max(1, int(SECONDS_AT_ONCE / inputs[0].seconds))
+        parts = [self.encoder(_padded(inputs[first : first + rows])) for first in range(0, len(inputs), rows)]
+        return {name: torch.cat([part[name] for part in parts]) for name in self.encoder.outputs}
 
-    def run(self, inputs: list[Input], options: DecodeOptions) -> list[Prediction]:
-        if self.manifest.int8 and self.pads_memory:
-            # Padding changes the last bits of a sum, which int8 can round up into another word.
-            return [self.restored.predict(self, [item], options)[0] for item in inputs]
-        return self.restored.predict(self, inputs, options)
+    def stepper(self, encoded: Batch) -> CachedStepper:
+        cached = [name.replace("memory", "past") for name in encoded if name != "frames"]
 
-    def encode(self, clips: Sequence[Samples]) -> Arrays:
-        rows = len(clips) if self.pads_memory else max(1, ENCODED_AT_ONCE // len(clips[0]))
-        parts = [self.encoder(_padded(clips[first : first + rows])) for first in range(0, len(clips), rows)]
-        return {name: np.concatenate([part[name] for part in parts]) for name in self.encoder.outputs}
+        def step(tokens: Tensor, past: list[Tensor], memory: list[Tensor]) -> list[Tensor]:
+            given = dict(zip(["tokens", *cached, *encoded], [tokens, *past, *memory], strict=True))
+            return list(self.decoder(given).values())
 
-    def stepper(self, encoded: Arrays) -> "_Stepper":
-        return _Stepper(self.decoder, encoded)
+        tensors = list(encoded.values())
+        return CachedStepper(step, tensors[: len(cached)], *tensors[len(cached) :])
 
 
-class _Stepper:
-    def __init__(self, decoder: Graph, encoded: Arrays) -> None:
-        self.decoder, self.encoded = decoder, encoded
-        self.past = {
-            name.replace("memory", "past"): array[:, :, :0]
-            for name, array in encoded.items()
-            if name != "frames"
-        }
-        self.clips = list(range(len(next(iter(encoded.values())))))
-
-    def step(self, tokens: Tensor) -> Tensor:
-        found = self.decoder({"tokens": tokens.numpy(), **self.past, **self.encoded})
-        self.past = {name: found[name.replace("past", "present")] for name in self.past}
-        return torch.from_numpy(found["logits"])
-
-    def keep(self, rows: Tensor) -> None:
-        kept = rows.tolist()
-        self.past = {name: array[kept] for name, array in self.past.items()}
-        clips = [self.clips[row] for row in kept]
-        if clips != self.clips:  # beams of one clip change places at every step, and share their memory
-            self.encoded, self.clips = {name: array[kept] for name, array in self.encoded.items()}, clips
+class _RowByRow(Pipeline[Any]):
+    def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
+        return [self.reader.predict(self.engine, [item], options)[0] for item in inputs]

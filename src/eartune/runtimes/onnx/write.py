@@ -2,8 +2,8 @@
 
 import math
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import onnx
 import torch
@@ -21,7 +21,7 @@ Axes = dict[str, dict[int, str]]  # for each input or output in order, its free 
 
 
 def write(exportable: Exportable, folder: Path, int8: bool) -> None:
-    def graph(name: str, module: nn.Module, example: Any, inputs: Axes, outputs: Axes) -> None:
+    def graph(name: str, module: nn.Module, example: Iterable[object], inputs: Axes, outputs: Axes) -> None:
         model = _converted(module, example, inputs, outputs, folder)
         if int8:
             quantise(model)
@@ -72,7 +72,9 @@ def _cache(name: str, layers: int, time: str) -> Axes:
     }
 
 
-def _converted(module: nn.Module, example: Any, inputs: Axes, outputs: Axes, folder: Path) -> onnx.ModelProto:
+def _converted(
+    module: nn.Module, example: Iterable[object], inputs: Axes, outputs: Axes, folder: Path
+) -> onnx.ModelProto:
     # The tracing exporter takes a small part of the time of the one built on torch.export, and follows the
     # same traces as TorchScript. It writes a large model's tensors as many files, hence the scratch folder.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:

@@ -1,21 +1,23 @@
 """`model.pt` as a predictor. The text always comes from the file's own loop, so that is what gets verified."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
+from torch.jit import ScriptModule
 
-from eartune.data.example import Example, Problem
 from eartune.errors import OptionError
-from eartune.families.exportable import Classify, FramesToText
+from eartune.families.exportable import Classify, FramesToText, Prompted
 from eartune.families.predictor import Input, Predictor
+from eartune.families.reader import Pipeline
 from eartune.options import DecodeOptions, LoadOptions
 from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
-from eartune.runtimes.predictors import ClassifierPredictor, ExportPredictor, gpu_index, require_own_precision
+from eartune.runtimes.running import ClassifierGraph, gpu_index, require_own_precision
 
 FILE_NAME = "model.pt"
 
@@ -30,47 +32,47 @@ def load(folder: Path, manifest: Manifest, options: LoadOptions) -> Predictor:
     with warnings.catch_warnings(), (folder / FILE_NAME).open("rb") as file:
         warnings.simplefilter("ignore")  # torch.jit is deprecated
         program = torch.jit.load(file, map_location="cpu")
+    traits, reader = manifest.traits, manifest.reader(folder)
     if manifest.kind == Classify.kind:
-        return ClassifierPredictor(
-            folder, manifest, lambda batch: program(*map(torch.from_numpy, batch.values())).numpy()
-        )
-    return (_Frames if manifest.kind == FramesToText.kind else _Decoding)(folder, manifest, program)
+        return Pipeline(traits, reader, ClassifierGraph(manifest, lambda batch: program(*batch.values())))
+    if manifest.kind == FramesToText.kind:
+        return _Frames(traits, reader, program)
+    return _Decoding(replace(traits, times_words=False), reader, program)
 
 
-class _Frames(ExportPredictor):
-    def __init__(self, folder: Path, manifest: Manifest, program: Any) -> None:
-        super().__init__(folder, manifest)
-        self.program = program
+class _Computed(NamedTuple):
+    logits: Tensor
 
-    def run(self, inputs: list[Input], options: DecodeOptions) -> list[Prediction]:
+    def frame_logits(self, inputs: Sequence[Input]) -> list[Tensor]:
+        return [self.logits]
+
+
+class _Frames(Pipeline[Any]):
+    def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         predictions = []
         for item in inputs:
-            text, logits = self.program.decode(torch.tensor(item.samples))
-            read = Prediction() if logits is None else self.restored.read(logits.numpy(), options)
+            text, logits = self.engine.decode(torch.tensor(item.samples))
+            (read,) = (
+                [Prediction()] if logits is None else self.reader.predict(_Computed(logits), [item], options)
+            )
             predictions.append(replace(read, text=bytes(text).decode()))
         return predictions
 
 
-class _Decoding(ExportPredictor):
-    def __init__(self, folder: Path, manifest: Manifest, program: Any) -> None:
-        super().__init__(folder, manifest)
-        self.program, self.traits = program, replace(manifest.traits, times_words=False)
-
-    def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
-        return self.restored.input_faults(example, options)
-
-    def run(self, inputs: list[Input], options: DecodeOptions) -> list[Prediction]:
+class _Decoding(Pipeline[ScriptModule]):
+    def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
+        assert isinstance(self.reader, Prompted)
         if options.beams > 1:
             raise OptionError(
                 "A TorchScript export decodes greedily. Leave out --beams, or use an ONNX or CTranslate2 export."
             )
         clips = [torch.tensor(item.samples) for item in inputs]
-        prefixes = [self.restored.prefix(item.example, options) for item in inputs]
-        found = self.program.decode(clips, prefixes, options.window != "full")
+        prefixes = [self.reader.prefix(item.example, options) for item in inputs]
+        found = self.engine.decode(clips, prefixes, options.window != "full")
         return [
             Prediction(
                 bytes(text).decode(),
-                language=self.restored.written_in(item.example, options, prefix),
+                language=self.reader.written_in(item.example, options, prefix),
                 stopped=stopped or None,
                 logits=logits.numpy() if options.logits and len(logits) else None,
             )

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from eartune.decoding.ctc import best_path
 from eartune.decoding.search import loop_start
 from eartune.families.exportable import DETECT, Classify, EncodeAndStep, FramesToText
 from eartune.families.predictor import Traits
@@ -13,7 +14,7 @@ from eartune.runtimes.torchscript.text import Speller
 SECONDS_AT_ONCE = 360  # of audio with its padding; bounds the cached keys and values
 
 
-class Intake(nn.Module):
+class ClipCheck(nn.Module):
     def __init__(self, traits: Traits) -> None:
         super().__init__()
         self.rate = SAMPLING_RATE
@@ -47,8 +48,8 @@ class Intake(nn.Module):
 class FramesProgram(nn.Module):
     def __init__(self, exportable: FramesToText, network: nn.Module) -> None:
         super().__init__()
-        self.intake, self.network, self.speller = (
-            Intake(exportable.traits),
+        self.check, self.network, self.speller = (
+            ClipCheck(exportable.traits),
             network,
             Speller(exportable.spelling),
         )
@@ -64,19 +65,19 @@ class FramesProgram(nn.Module):
     @torch.jit.export
     def decode(self, samples: Tensor) -> tuple[list[int], Tensor | None]:
         """The text, and the (frames, vocabulary) logits."""
-        clip = self.intake(samples)
+        clip = self.check(samples)
         tokens: list[int] = []
         logits: Tensor | None = None
         if clip is not None:
             with torch.no_grad():
                 frames = self.network(clip[None])[0][0]
-            best = torch.unique_consecutive(frames.argmax(-1))
-            tokens, logits = torch.jit.annotate(list[int], best[best != self.blank].tolist()), frames
+            best: list[int] = frames.argmax(-1).tolist()
+            tokens, logits = [token for token, _, _ in best_path(best, self.blank)], frames
         return self.speller(tokens), logits
 
 
 class DecodingProgram(nn.Module):
-    """Greedy decoding with the windows and guards of `decoding/search.py` and the family's own policy."""
+    """Greedy decoding with the windows and guards of `decoding/search.py` and the family's reader."""
 
     prefix: list[int]
     windows: list[tuple[int, int]]
@@ -88,7 +89,7 @@ class DecodingProgram(nn.Module):
     def __init__(self, exportable: EncodeAndStep, encoder: nn.Module, step: nn.Module) -> None:
         super().__init__()
         rules = exportable.rules
-        self.intake, self.speller = Intake(exportable.traits), Speller(exportable.spelling)
+        self.check, self.speller = ClipCheck(exportable.traits), Speller(exportable.spelling)
         self.encoder, self.step = encoder, step
         self.prefix, self.end, self.windows = rules.prefix, rules.end, rules.windows
         self.loop, self.detect = rules.loop, DETECT
@@ -114,14 +115,14 @@ class DecodingProgram(nn.Module):
         heard: dict[int, Tensor] = {}
         waiting: dict[int, list[int]] = {full: nothing.copy()}  # window -> rows
         for row, samples in enumerate(clips):
-            clip = self.intake(samples)
+            clip = self.check(samples)
             if clip is not None:
                 heard[row] = clip
                 window = self._window(len(clip)) if fitted else full
                 waiting.setdefault(window, nothing.copy()).append(row)
 
         for window in sorted(waiting.keys()):
-            most = self.samples_at_once // (window if window > 0 else self.intake.longest)
+            most = self.samples_at_once // (window if window > 0 else self.check.longest)
             for first in range(0, len(waiting[window]), most):
                 rows = waiting[window][first : first + most]
                 with torch.no_grad():

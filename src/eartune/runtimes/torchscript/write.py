@@ -1,7 +1,6 @@
 """Trace a model's graphs, and compile them with their program into one file."""
 
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +30,7 @@ def write(exportable: Exportable, folder: Path, int8: bool) -> None:
             torch.jit.save(torch.jit.script(program.eval()), file)
 
 
-def _traced(module: nn.Module, *inputs: Any) -> nn.Module:
+def _traced(module: nn.Module, *inputs: object) -> nn.Module:
     return torch.jit.trace(module.eval(), inputs, check_trace=False, strict=False)
 
 

@@ -1,29 +1,17 @@
-"""What travels in a classifier's config.json: its classes, their type, and where texts are cut."""
+"""A classifier's classes, as its config.json holds them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+
+from transformers import PretrainedConfig
 
 from eartune.data.example import Label
-from eartune.errors import ModelError
-
-FORMAT_VERSION = 1
+from eartune.models.record import read_record, update_record
 
 
-def read_record(config: Any) -> dict[str, Any]:
-    record = dict(getattr(config, "eartune", None) or {})
-    if record.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise ModelError(f"{config.name_or_path} was saved by a newer eartune. Upgrade eartune to load it.")
-    return record
-
-
-def update_record(config: Any, **entries: Any) -> None:
-    config.eartune = {**read_record(config), **entries, "format_version": FORMAT_VERSION}
-
-
-def read_labels(config: Any) -> tuple[Label, ...]:
+def read_labels(config: PretrainedConfig) -> tuple[Label, ...]:
     """The classes in the order of the logits. Those that nobody named are their own numbers."""
     names = tuple(config.id2label[index] for index in range(config.num_labels))
-    label_type = read_record(config).get("label_type")
+    label_type = read_record(vars(config)).get("label_type")
     if label_type == "int" and all(str(name).removeprefix("-").isdecimal() for name in names):
         return tuple(int(name) for name in names)
     if label_type is None and all(name == f"LABEL_{index}" for index, name in enumerate(names)):
@@ -31,7 +19,7 @@ def read_labels(config: Any) -> tuple[Label, ...]:
     return names
 
 
-def write_labels(config: Any, labels: Sequence[Label]) -> None:
+def write_labels(config: PretrainedConfig, labels: Sequence[Label]) -> None:
     config.id2label = {index: str(label) for index, label in enumerate(labels)}
     config.label2id = {str(label): index for index, label in enumerate(labels)}
     config.problem_type = "single_label_classification"

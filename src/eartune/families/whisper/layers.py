@@ -1,0 +1,82 @@
+"""Whisper's layers, for input of any length. They run the stock layers' own parts, adapters included."""
+
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Stock: TypeAlias = Any  # a module of transformers' Whisper
+
+
+def split_heads(attention: Stock, states: Tensor) -> Tensor:
+    """(rows, time, width) -> (rows, heads, time, head width)."""
+    return states.reshape(states.shape[0], states.shape[1], attention.num_heads, -1).transpose(1, 2)
+
+
+def keys_values(attention: Stock, states: Tensor) -> tuple[Tensor, Tensor]:
+    return split_heads(attention, attention.k_proj(states)), split_heads(attention, attention.v_proj(states))
+
+
+def attend(
+    attention: Stock,
+    states: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    mask: Tensor | None = None,
+    causal: bool = False,
+) -> Tensor:
+    queries, rate = split_heads(attention, attention.q_proj(states)), attention.dropout * attention.training
+    mixed = functional.scaled_dot_product_attention(queries, keys, values, mask, rate, causal)
+    return attention.out_proj(mixed.transpose(1, 2).flatten(2))
+
+
+def dropout(stock: Stock, states: Tensor, rate: float) -> Tensor:
+    return functional.dropout(states, rate) if rate and stock.training else states
+
+
+class Layer(nn.Module):
+    def __init__(self, stock: Stock) -> None:
+        super().__init__()
+        self.stock = stock
+
+    def add(self, states: Tensor, change: Tensor) -> Tensor:
+        return states + dropout(self.stock, change, self.stock.dropout)
+
+    def feed_forward(self, states: Tensor) -> Tensor:
+        stock = self.stock
+        inner = functional.gelu(stock.fc1(stock.final_layer_norm(states)))
+        return self.add(states, stock.fc2(dropout(stock, inner, stock.activation_dropout)))
+
+
+class EncoderLayer(Layer):
+    def forward(self, states: Tensor) -> Tensor:
+        attention, normed = self.stock.self_attn, self.stock.self_attn_layer_norm(states)
+        return self.feed_forward(self.add(states, attend(attention, normed, *keys_values(attention, normed))))
+
+
+class DecoderLayer(Layer):
+    def forward(self, states: Tensor, encoded: Tensor) -> Tensor:
+        return self.cross_attend(self.self_attend(states), *keys_values(self.stock.encoder_attn, encoded))
+
+    def self_attend(self, states: Tensor) -> Tensor:
+        attention, normed = self.stock.self_attn, self.stock.self_attn_layer_norm(states)
+        return self.add(states, attend(attention, normed, *keys_values(attention, normed), causal=True))
+
+    def cross_attend(self, states: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        normed = self.stock.encoder_attn_layer_norm(states)
+        return self.feed_forward(self.add(states, attend(self.stock.encoder_attn, normed, keys, values)))
+
+    def cross_scores(self, states: Tensor, keys: Tensor) -> Tensor:
+        """(rows, heads, tokens, frames), before the softmax. Fused attention keeps no weights."""
+        attention = self.stock.encoder_attn
+        queries = split_heads(attention, attention.q_proj(self.stock.encoder_attn_layer_norm(states)))
+        return (queries @ keys.mT).float() * attention.head_dim**-0.5
+
+    def step(
+        self, states: Tensor, mask: Tensor, past: list[Tensor], memory: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        attention, normed = self.stock.self_attn, self.stock.self_attn_layer_norm(states)
+        keys, values = (torch.cat(pair, 2) for pair in zip(past, keys_values(attention, normed), strict=True))
+        states = states + attend(attention, normed, keys, values, mask)
+        return self.cross_attend(states, *memory), [keys, values]

@@ -1,0 +1,168 @@
+"""Teaching Whisper: in fitted and packed windows, with each row's own prefix."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from eartune.audio.clip import Samples, describe
+from eartune.data.example import Example, Problem
+from eartune.data.plan import Unit
+from eartune.families.learner import SEGMENT, DataSize, Item, Learner, Loss, Recipe, misfit, next_token_loss
+from eartune.families.predictor import Input
+from eartune.families.whisper import windows
+from eartune.families.whisper.language_choice import settle_language
+from eartune.families.whisper.network import WhisperNetwork
+from eartune.families.whisper.reader import WhisperReader
+from eartune.families.whisper.targets import mask_time, target_tokens
+from eartune.families.whisper.windows import FRAME, FULL_WINDOW, pad_to_window
+from eartune.models.batch import Batch, padded_labels
+from eartune.models.dropout import set_dropout_rates
+from eartune.options import TrainSettings
+from eartune.progress import note
+
+TINY_WIDTH = 384
+TINY_RATE = 5e-5
+# A model that has had fewer updates than this has not learnt short windows, and is still decoded at 30 s.
+STEPS_TO_LEARN_WINDOWS = 20
+# Log-mel values are floored at this distance below their peak, and never fall under the lowest.
+LOG_MEL_RANGE, LOWEST_LOG_MEL = 2.0, -1.5
+
+
+class WhisperLearner(Learner):
+    may_ignore_audio = True
+
+    def __init__(self, network: WhisperNetwork, reader: WhisperReader) -> None:
+        self.network, self.reader, self.prompts = network, reader, reader.prompts
+        self.fits_windows = False
+        self.is_prepared = False
+
+    def faults(self, example: Example, settings: TrainSettings) -> Iterator[Problem]:
+        prompts = self.prompts
+        if example.audio is not None and (example.seconds or 0) > FULL_WINDOW + FRAME / 2:
+            what = (
+                f"{describe(example.audio)} lasts {example.seconds:.1f} s, and Whisper hears 30 s at a time."
+            )
+            yield Problem.error(example, "too_long", what, SEGMENT)
+        # Capitals take far more tokens than the lower case that an all-capitals corpus is trained in.
+        text = example.text.lower() if example.text.isupper() and not self.is_prepared else example.text
+        if (tokens := len(prompts.spell(text))) > prompts.room:
+            total = tokens + prompts.max_tokens - prompts.room
+            what = f"The text is {total} tokens with its prefix, and Whisper takes {prompts.max_tokens}."
+            yield Problem.error(example, "too_many_tokens", what, SEGMENT)
+        if refusal := prompts.refusal(example.language, example.task, may_stand_in=not self.is_prepared):
+            yield Problem.error(example, "unknown_language", refusal)
+
+    def decode_labels(self, ids: Sequence[int]) -> str:
+        return self.prompts.read_labels(ids)
+
+    def settle(self, examples: Sequence[Example], settings: TrainSettings) -> TrainSettings:
+        def detect(clip: Samples) -> Tensor:
+            with torch.no_grad(), self.network.autocast():
+                encoded = self.network.encode([Input(Example(), pad_to_window(clip, FULL_WINDOW))])
+                return self.reader.language_probabilities(self.network, encoded, 1)[0]
+
+        settings = settle_language(self.prompts, detect, examples, settings)
+        return replace(settings, window="full" if settings.window == "full" else "fitted")
+
+    def recipe(self, size: DataSize, settings: TrainSettings) -> Recipe:
+        hours = size.seconds / 3600
+        # Wider models want gentler rates: 5e-5 for tiny, 1.8e-5 for small and 8e-6 for large.
+        lr = TINY_RATE * min(1.0, TINY_WIDTH / self.network.model.config.d_model) ** 1.5
+        if settings.lora:
+            lr *= 10
+        # About eight clips up to an hour of audio, growing with the square root to 64 at 64 hours.
+        clips = 8 * min(8.0, max(1.0, math.sqrt(hours)))
+        epochs = 6 if hours < 0.5 else 4 if hours < 3 else 3 if hours < 30 else 2
+        return Recipe(lr=lr, epochs=epochs, batch=clips * size.seconds / size.rows)
+
+    def prepare(self, examples: Sequence[Example], settings: TrainSettings, steps: int) -> None:
+        prompts, stock = self.prompts, self.network.model.model
+        self.is_prepared, self.fits_windows = True, settings.window != "full"
+        if prompts.multilingual:
+            prompts.language, prompts.task = settings.language, settings.task or "transcribe"
+        if _is_all_capitals(examples):
+            prompts.lower_case = True
+            note(
+                "The transcripts are all capitals, which Whisper never writes, so it learns them in lower case."
+            )
+        self._allow_what_is_taught(examples)
+        prompts.fitted = None
+        if self.fits_windows and steps >= STEPS_TO_LEARN_WINDOWS:
+            # The odd outlier does not teach the model windows of its length.
+            shortest, longest = np.quantile([example.seconds or 0.0 for example in examples], [0.01, 0.99])
+            prompts.fitted = (windows.training_window(shortest), windows.training_window(longest))
+        stock.encoder.embed_positions.requires_grad_(False)  # `from_pretrained` thaws it
+        if settings.dropout is not None:
+            set_dropout_rates(stock, 0.0)  # the option stands for all that the config asks
+            for layer in (*stock.encoder.layers, *stock.decoder.layers):
+                layer.dropout = settings.dropout
+
+    def _allow_what_is_taught(self, examples: Sequence[Example]) -> None:
+        """Stock Whisper never writes quotes, brackets or nothing at all. It must, if the transcripts do."""
+        prompts = self.prompts
+        used: set[int] = set()
+        first: set[int] = set()
+        for example in examples:
+            tokens = prompts.spell(example.text)
+            used.update(tokens)
+            first.add(tokens[0] if tokens else prompts.end)
+        prompts.suppressed = [token for token in prompts.suppressed if token not in used]
+        prompts.suppressed_first = [token for token in prompts.suppressed_first if token not in first]
+
+    def allows_speed(self, example: Example, speed: float) -> bool:
+        return (example.seconds or 0.0) / speed <= FULL_WINDOW
+
+    def pack(self, units: list[Unit], rng: np.random.Generator, updates: int) -> list[Unit]:
+        return windows.pack(units, self.prompts, rng, updates) if self.fits_windows else units
+
+    def set_windows(self, update: list[Unit]) -> list[Unit]:
+        if not self.fits_windows:
+            return [replace(unit, window=FULL_WINDOW) for unit in update]
+        fitted = [unit for unit in update if unit.window is not None]
+        window = math.inf
+        for unit in sorted((unit for unit in update if unit.window is None), key=lambda unit: -unit.length):
+            # Clips share the longest one's window, until it would be mostly waste for them.
+            own = windows.training_window(unit.length)
+            if window > max(own + 1.0, own * 1.15):
+                window = own
+            fitted.append(replace(unit, window=window))
+        return fitted
+
+    def collate(self, items: Sequence[Item], device: torch.device) -> Batch:
+        targets = [target_tokens(item.unit, self.prompts) for item in items]
+        # Padding is told by position, because the pad and end tokens share an id.
+        batch = {
+            "decoder_input_ids": padded_labels([row[:-1] for row in targets], self.prompts.end).to(device),
+            "labels": padded_labels([row[1:] for row in targets]).to(device),
+        }
+        if clips := [item.samples for item in items if item.samples is not None]:
+            samples = np.stack([pad_to_window(clip, items[0].unit.window or FULL_WINDOW) for clip in clips])
+            features = self.network.log_mel(torch.from_numpy(samples).to(device))
+            batch["input_features"] = mask_time(features, [item.unit for item in items])
+        elif given := [
+            self._padded(item, item.processed["input_features"]) for item in items if item.processed
+        ]:
+            batch["input_features"] = torch.stack(given).to(device)
+        return batch
+
+    def _padded(self, item: Item, features: Tensor) -> Tensor:
+        config = self.network.model.config
+        bins, frames = config.num_mel_bins, 2 * config.max_source_positions
+        if len(features) != bins or not 0 < features.shape[1] <= frames:
+            raise misfit(item, f"({bins}, {frames})")
+        silence = max(float(features.max()) - LOG_MEL_RANGE, LOWEST_LOG_MEL)
+        return torch.nn.functional.pad(features, (0, frames - features.shape[1]), value=silence)
+
+    def loss(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Loss:
+        start, end = self.prompts.start, self.prompts.end
+        return next_token_loss(self.network, batch, encoded, start=start, end=end, pad=end)
+
+
+def _is_all_capitals(examples: Sequence[Example]) -> bool:
+    cased = [example.text for example in examples if example.text.lower() != example.text.upper()]
+    # A stray "<unk>" or "[noise]" does not make a corpus mixed-case, nor do acronyms make Chinese upper-case.
+    return len(cased) * 2 > len(examples) and sum(text.isupper() for text in cased) >= 0.9 * len(cased)

@@ -1,0 +1,160 @@
+"""From clips to text: windows, language, guards and words, on any engine that can run Whisper."""
+
+import math
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from eartune.data.example import Example, Problem
+from eartune.decoding.search import Hypothesis, search, token_limit
+from eartune.families.engines import SearchEngine, StepEngine, TimesTokens
+from eartune.families.exportable import DETECT
+from eartune.families.predictor import Input, Traits
+from eartune.families.reader import Reader
+from eartune.families.whisper.prompts import Prompts
+from eartune.families.whisper.timing import timed_words
+from eartune.families.whisper.windows import FULL_WINDOW, decoding_window, pad_to_window
+from eartune.options import DecodeOptions, Seconds
+from eartune.prediction import Prediction, Word
+
+Engine: TypeAlias = StepEngine[Any] | SearchEngine[Any]
+UNSPACED_LANGUAGES = frozenset({"zh", "ja", "th", "lo", "my", "km", "yue", "bo"})
+# The audio, padding included, that a CPU encodes and decodes at once. It bounds the cached keys and values.
+SECONDS_AT_ONCE: Seconds = 360.0
+
+
+class WhisperReader(Reader[Engine]):
+    def __init__(self, prompts: Prompts) -> None:
+        self.prompts = prompts
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        language, task = self.prompts.language, self.prompts.task
+        return Traits("Whisper", "speech", FULL_WINDOW, language=language, task=task, times_words=True)
+
+    def faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
+        self.prompts.settle(Example(), options)  # a bad option is one error, not one for every row
+        if refusal := self.prompts.refusal(example.language, example.task):
+            yield Problem.error(example, "unknown_language", refusal)
+
+    def prefix(self, example: Example, options: DecodeOptions) -> list[int]:
+        decoding_window(0.0, self.prompts.fitted, options.window)  # refuses a window it never learnt
+        language, task = self.prompts.settle(example, options)
+        tokens = self.prompts.prefix(language or "en", task)
+        return tokens if language else [tokens[0], DETECT, *tokens[2:]]
+
+    def written_in(self, example: Example, options: DecodeOptions, prefix: list[int]) -> str | None:
+        language, task = self.prompts.settle(example, options)
+        detected = (code for code, token in self.prompts.languages.items() if token in prefix)
+        return "en" if task == "translate" else language or next(detected, None)
+
+    def language_and_task(self, example: Example, options: DecodeOptions) -> dict[str, str | None]:
+        language, task = self.prompts.settle(example, options)
+        return {"language": self.prompts.stand_ins.get(language or "", language), "task": task}
+
+    def language_probabilities(self, engine: Engine, encoded: object, rows: int) -> Tensor:
+        """(rows, languages), in the order of `Prompts.languages`."""
+        if not isinstance(engine, StepEngine):
+            return engine.language_probabilities(encoded, list(self.prompts.languages))
+        logits = engine.stepper(encoded).step(torch.full((rows, 1), self.prompts.start))
+        return logits[:, list(self.prompts.languages.values())].float().softmax(-1)
+
+    def read(self, engine: Engine, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
+        fitted = self.prompts.fitted
+        windows = {
+            row: decoding_window(item.seconds, fitted, options.window) for row, item in enumerate(inputs)
+        }
+        found = self._in_windows(engine, inputs, windows, options)
+        # Looping is how Whisper fails on a window that it does not know, so those clips get the stock one.
+        again = {row: FULL_WINDOW for row in windows if found[row].stopped and windows[row] < FULL_WINDOW}
+        found |= self._in_windows(engine, inputs, again, options)
+        return [found[row] for row in range(len(inputs))]
+
+    def _in_windows(
+        self, engine: Engine, inputs: Sequence[Input], windows: dict[int, Seconds], options: DecodeOptions
+    ) -> dict[int, Prediction]:
+        found: dict[int, Prediction] = {}
+        for window in sorted(set(windows.values())):
+            rows = [row for row in windows if windows[row] == window]
+            # On a GPU, the prediction path halves a batch that does not fit.
+            most = len(rows) if engine.on_gpu else max(1, int(SECONDS_AT_ONCE / window / options.beams))
+            for part in np.array_split(rows, math.ceil(len(rows) / most)):
+                predictions = self._in_window(engine, [inputs[row] for row in part], window, options)
+                found.update(zip(part.tolist(), predictions, strict=True))
+        return found
+
+    def _in_window(
+        self, engine: Engine, inputs: list[Input], window: Seconds, options: DecodeOptions
+    ) -> list[Prediction]:
+        prompts = self.prompts
+        prefixes = [self.prefix(item.example, options) for item in inputs]
+        encoded = engine.encode(
+            [
+                item if item.samples is None else item._replace(samples=pad_to_window(item.samples, window))
+                for item in inputs
+            ]
+        )
+        if any(DETECT in prefix for prefix in prefixes):
+            languages = list(prompts.languages.values())
+            detected = self.language_probabilities(engine, encoded, len(inputs)).argmax(-1).tolist()
+            for prefix, best in zip(prefixes, detected, strict=True):
+                prefix[1] = languages[best] if prefix[1] == DETECT else prefix[1]
+        limits = [token_limit(item.seconds, prompts.room) for item in inputs]
+        if isinstance(engine, StepEngine):
+            found = search(
+                engine.stepper(encoded), prefixes, prompts.end, limits, options, prompts.suppression
+            )
+        else:
+            found = engine.search(encoded, prefixes, limits, options)
+
+        predictions = []
+        for row, (item, prefix, hypothesis) in enumerate(zip(inputs, prefixes, found, strict=True)):
+            language, tokens = self.written_in(item.example, options, prefix), hypothesis.tokens
+            if options.words and tokens and isinstance(engine, TimesTokens):
+                starts, scores = engine.align(encoded, row, prefix, tokens, item.seconds)
+                hypothesis = replace(hypothesis, log_probabilities=scores or hypothesis.log_probabilities)
+                words = timed_words(self._words(hypothesis, language), starts, item.seconds)
+            else:
+                words = tuple(word for word, _ in self._words(hypothesis, language))
+            labels = (*prefix, *tokens, prompts.end) if options.logits else ()
+            text = prompts.text_of(tokens).strip()
+            predictions.append(
+                Prediction(
+                    text, words, language, hypothesis.stopped, tokens=labels, logits=hypothesis.first_logits
+                )
+            )
+        return predictions
+
+    def _words(self, hypothesis: Hypothesis, language: str | None) -> list[tuple[Word, int]]:
+        """Each word with its number of tokens. Its confidence is its tokens' joint probability."""
+        tokens, scores = hypothesis.tokens, hypothesis.log_probabilities
+        if len(scores) != len(tokens):
+            return []
+        words: list[list[tuple[str, list[float]]]] = []  # pieces of whole characters, with their scores
+        start = 0
+        for end in range(1, len(tokens) + 1):
+            piece = self.prompts.text_of(tokens[start:end])
+            if piece.endswith("\ufffd") and end < len(tokens):
+                continue  # a character whose bytes go on in the next token
+            begins = piece[:1].isspace() or (language in UNSPACED_LANGUAGES and piece[:1].isalnum())
+            if not words or (begins and any(text.strip() for text, _ in words[-1])):
+                words.append([])
+            words[-1].append((piece, scores[start:end]))
+            start = end
+        counted = []
+        for pieces in words:
+            # Doubt about a comma says nothing about the word before it.
+            telling = [piece for piece in pieces if not _is_punctuation(piece[0])] or pieces
+            confidence = math.exp(sum(sum(own) for _, own in telling))
+            if word := "".join(text for text, _ in pieces).strip():
+                counted.append((Word(word, confidence), sum(len(own) for _, own in pieces)))
+        return counted
+
+
+def _is_punctuation(piece: str) -> bool:
+    return all(unicodedata.category(character)[0] in "PZ" for character in piece)
