@@ -17,16 +17,40 @@ if TYPE_CHECKING:
     from eartune.jobs.segment import segment
     from eartune.jobs.train import train
     from eartune.jobs.transcribe import transcribe
+    from eartune.results import (
+        CheckResult,
+        Classification,
+        ClassScores,
+        Difference,
+        Evaluation,
+        Export,
+        Segmentation,
+        SpeechScores,
+        TrainResult,
+        Transcript,
+        TranscriptStream,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
+    "CheckResult",
+    "ClassScores",
+    "Classification",
     "DataError",
+    "Difference",
     "EartuneError",
+    "Evaluation",
+    "Export",
     "ExportError",
     "Model",
     "ModelError",
     "OptionError",
     "RunError",
+    "Segmentation",
+    "SpeechScores",
+    "TrainResult",
+    "Transcript",
+    "TranscriptStream",
     "check",
     "classify",
     "demo",
@@ -46,7 +70,7 @@ def __getattr__(name: str) -> Any:
         return import_module("eartune.hf")
     if name not in __all__:
         raise AttributeError(f"module 'eartune' has no attribute {name!r}")
-    home = "inference.model" if name == "Model" else f"jobs.{name}"
+    home = "inference.model" if name == "Model" else "results" if name[0].isupper() else f"jobs.{name}"
     return getattr(import_module(f"eartune.{home}"), name)
 
 

@@ -77,16 +77,16 @@ def test_own_dataset_of_stereo_and_48_khz_files(tiny, example, tmp_path):
 
 
 def test_whisper_on_mp3s_to_torchscript(tiny, example, tmp_path):
-    data = {
-        "train": recordings(tmp_path, "train", GERMAN[:2], "mp3", ((44_100, 2),)),
-        "eval": recordings(tmp_path, "dev", GERMAN[2:3], "mp3"),
-    }
-    out = tmp_path / "out"
+    # Random weights say the same of every clip, so the model first learns these by heart.
+    rows, out = recordings(tmp_path, "train", GERMAN[:2], "mp3", ((44_100, 2),)), tmp_path / "out"
+    by_heart = {"language": "de", "lr": 1e-2, "epochs": 80, "no_eval": True, "no_augment": True}
+    model = eartune.train(rows, tmp_path / "base", model=tiny(save_whisper), **by_heart).model
     shown = example(
-        "whisper_to_torchscript", model=tiny(save_whisper), **data, language="German", epochs=1, out=out
+        "whisper_to_torchscript", model=model, train=rows, eval=rows, language="German", epochs=1, out=out
     )
-    expected = eartune.load(out / "run").transcribe(tmp_path / "dev0.mp3").text
-    assert f"Heard: {expected}" in shown
+    first, second = eartune.transcribe(out / "run", [tmp_path / "train0.mp3", tmp_path / "train1.mp3"])
+    assert first.text and first.text != second.text
+    assert shown.splitlines()[-1] == f"Heard: {first.text}"
     assert transformers.GenerationConfig.from_pretrained(out / "run" / "model").language == "de"
 
 

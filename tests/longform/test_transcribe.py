@@ -9,7 +9,7 @@ import webvtt
 from support.classifier import save_classifier
 from support.ctc import save_ctc
 from support.longform import RATE, Listener, noise, talk
-from support.speech import babble
+from support.speech import babble, write_manifest
 
 import eartune
 from eartune.longform.captions import cues_of
@@ -157,3 +157,18 @@ def test_each_kind_of_model_refuses_the_other_job(tiny, model):
         classifier.transcribe((SAMPLES, RATE))
     with pytest.raises(eartune.ModelError, match="transcribe"):
         model.classify(["a cat"])
+
+
+def test_a_stream_gives_each_transcript_before_the_next_is_written(tiny, tmp_path):
+    write_manifest(tmp_path, 2)
+    clips, out = sorted(tmp_path.glob("*.wav")), tmp_path / "out"
+    stream = eartune.transcribe(tiny(save_ctc), clips, out=out, stream=True)
+    assert len(stream) == 2 and not out.exists()
+    first = next(iter(stream))
+    assert list(out.iterdir()) == [first.path]
+    assert [first, *stream] == eartune.transcribe(tiny(save_ctc), clips, out=out)
+
+
+def test_a_missing_file_is_advised_no_option_that_transcribe_lacks(tiny, tmp_path, cli):
+    outcome = cli("transcribe", tiny(save_ctc), tmp_path / "gone.wav")
+    assert outcome.code == 2 and "does not exist" in outcome.err and "--" not in outcome.err

@@ -15,7 +15,7 @@ from eartune.audio.clip import ArrayClip, FileClip
 from eartune.jobs.reporting import analyse, write_report, write_run_report
 from eartune.prediction import Prediction
 from eartune.report import sound
-from eartune.report.analysis import Report
+from eartune.report.analysis import Report, Training
 from eartune.report.breakdown import breakdowns, commonest_edits
 from eartune.report.curves import read_history
 from eartune.report.wording import distinct_names
@@ -25,10 +25,20 @@ GOOD = transcribed(TEXTS, TEXTS)
 POOR = transcribed(TEXTS, ["the cat sat on a mat", "the cat on a hat"] * 10)
 
 
-def write_run(folder, **changes):
-    run = {"base_model": "openai/whisper-tiny", "settings": {"lr": 5e-5}, "rows": 800, "seconds": 3840.0}
-    run |= {"before": POOR, "after": GOOD, "tests": [], "findings": []}
-    write_run_report(folder, card_folder=folder / "model", **run | changes)
+def write_run(
+    folder,
+    base_model="openai/whisper-tiny",
+    settings=None,
+    before=POOR,
+    after=GOOD,
+    tests=(),
+    findings=(),
+    best_step=1,
+):
+    analyses = [analyse("validation", after, before, chose_checkpoint=True)] if after else []
+    analyses += [analyse(name, tuned, untuned) for name, untuned, tuned in tests]
+    training = Training(800, 3840.0, folder / "metrics.jsonl", best_step, findings)
+    write_run_report(folder, base_model, analyses, settings or {"lr": 5e-5}, training)
     return (folder / "report.html").read_text(), (folder / "model" / "README.md").read_text()
 
 
@@ -82,7 +92,7 @@ def test_curves_survive_resumes_and_a_cut_line(tmp_path):
     ]
     (tmp_path / "metrics.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records) + '{"ev')
     assert read_history(tmp_path / "metrics.jsonl").losses == [(1, 3), (2, 2)]
-    assert "best checkpoint 25.0% at update 2" in write_run(tmp_path)[0]
+    assert "best checkpoint 25.0% at update 2" in write_run(tmp_path, best_step=2)[0]
 
 
 def test_errors_are_broken_down_by_speaker_and_by_word():

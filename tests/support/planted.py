@@ -4,18 +4,19 @@ import resource
 import signal
 
 from eartune.training import loop, memory
+from eartune.training.objective import SupervisedObjective
 from eartune.training.step import Step
 
 
 def average_within_each_process():
-    loss = Step.loss
+    loss = SupervisedObjective.loss
 
     def wrongly_normalised(self, items):
         result = loss(self, items)
         result.total, result.count = result.total / result.count, 1
         return result
 
-    Step.loss = wrongly_normalised
+    SupervisedObjective.loss = wrongly_normalised
 
 
 def always_recompute():

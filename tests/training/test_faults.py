@@ -10,12 +10,20 @@ from support.runs import BUILDERS, distance, job, logged, weights
 import eartune
 from eartune.families.ctc.network import CtcNetwork
 from eartune.training import memory
-from eartune.training.step import Step
+from eartune.training.objective import SupervisedObjective
+
+
+def recomputes(model):
+    return any(
+        value is True and name.endswith("_checkpointing")
+        for part in model.modules()
+        for name, value in vars(part).items()
+    )
 
 
 def fail_when(monkeypatch, is_too_large):
     """Runs out of memory in the backward pass, when some gradients have been added already."""
-    loss, failures = Step.loss, []
+    loss, failures = SupervisedObjective.loss, []
 
     def limited(self, items):
         result = loss(self, items)
@@ -25,7 +33,7 @@ def fail_when(monkeypatch, is_too_large):
             raise torch.OutOfMemoryError("CUDA out of memory")
         return result
 
-    monkeypatch.setattr(Step, "loss", limited)
+    monkeypatch.setattr(SupervisedObjective, "loss", limited)
     return failures
 
 
@@ -38,7 +46,9 @@ def test_running_out_of_memory_leaves_the_update_unchanged(family, tiny, tmp_pat
     options = job(family, tiny, tmp_path) | {"max_steps": 6, "no_eval": True, "dropout": 0.0}
     eartune.train(**options, out=tmp_path / "roomy")
     eartune.train(**options | {"batch_size": 2}, out=tmp_path / "smaller")
-    failures = fail_when(monkeypatch, lambda step, items: len(items) > 1 or not step.state.recompute)
+    failures = fail_when(
+        monkeypatch, lambda objective, items: len(items) > 1 or not recomputes(objective.family.model)
+    )
     eartune.train(**options, out=tmp_path / "tight")
     assert 2 <= len(failures) < 6  # the size that fits is remembered
     assert figures(tmp_path / "tight") == pytest.approx(figures(tmp_path / "roomy"), rel=1e-3)
@@ -72,7 +82,7 @@ def test_a_cpu_plans_for_the_memory_that_it_has(tiny, tmp_path, monkeypatch):
 
 
 def poison(monkeypatch, line):
-    loss = Step.loss
+    loss = SupervisedObjective.loss
 
     def poisoned(self, items):
         result = loss(self, items)
@@ -80,7 +90,7 @@ def poison(monkeypatch, line):
             result.total = result.total * math.nan
         return result
 
-    monkeypatch.setattr(Step, "loss", poisoned)
+    monkeypatch.setattr(SupervisedObjective, "loss", poisoned)
 
 
 def test_a_non_finite_loss_skips_its_update_and_stops_the_run_if_it_recurs(

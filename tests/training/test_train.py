@@ -74,6 +74,15 @@ def test_the_best_weights_are_kept_and_patience_stops_the_run(tiny, tmp_path, mo
     assert not torch.equal(at_two["classifier.weight"], at_three["classifier.weight"])
 
 
+def test_of_tied_validations_the_report_names_the_one_that_was_kept(tiny, tmp_path, monkeypatch):
+    scripted_validation(monkeypatch, [0.5, 0.2, 0.2, 0.3])
+    result = eartune.train(
+        **job("classifier", tiny, tmp_path), out=tmp_path / "run", max_steps=4, eval_every=1
+    )
+    assert result.best_step == 3
+    assert "best checkpoint 80.0% at update 3" in result.report.read_text()
+
+
 def test_a_model_that_got_worse_and_a_deaf_decoder_are_named(tiny, tmp_path):
     options = job("whisper", tiny, tmp_path, rows=4) | {"lr": 1e-2, "no_augment": True}
     good = eartune.train(**options, out=tmp_path / "good", epochs=80, no_eval=True).model

@@ -1,11 +1,11 @@
 """`eartune evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from eartune.cli import options, summary, terminal
+from eartune.cli import flags, summary, terminal
 from eartune.results.evaluate import Evaluation
 from eartune.scoring.suspicion import TOO_WEAK
 
@@ -14,46 +14,21 @@ CHARACTERS_SHOWN = 100
 
 
 def command(
-    context: typer.Context,
-    model: options.ModelArgument,
-    data: options.DataArgument,
-    against: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Another model, to compare with on the same rows.")
-    ] = None,
-    out: Annotated[
-        str | None,
-        typer.Option(metavar="DIR", help="Write a report, the predictions and suspect labels here."),
-    ] = None,
-    language: options.Language = None,
-    task: options.Task = None,
-    beams: options.Beams = None,
-    window: options.Window = None,
-    max_length: options.MaxLength = None,
-    batch_size: options.BatchSize = None,
-    skip_bad: options.SkipBad = False,
-    tokenizer: options.Tokenizer = None,
-    audio_column: options.AudioColumn = None,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    speaker_column: options.SpeakerColumn = None,
-    pair_column: options.PairColumn = None,
-    audio_root: options.AudioRoot = None,
-    split: options.Split = None,
-    delimiter: options.Delimiter = None,
-    encoding: options.Encoding = None,
-    device: options.Device = None,
-    precision: options.Precision = None,
-    trust_remote_code: options.TrustRemoteCode = False,
-    json: options.Json = False,
+    model: flags.ModelArgument,
+    data: Annotated[str, typer.Argument(help="A manifest, a corpus folder or a hub data set.")],
+    json: flags.Json = False,
+    **keywords: Any,
 ) -> None:
     """Score a model on labelled rows, with an interval, and find the labels that may be wrong."""
     from eartune.jobs.evaluate import evaluate
 
-    result = evaluate(**options.given(context.params, "json"))
+    result = evaluate(model, data, **keywords)
     if json:
         terminal.show_json(result.to_json())
         return
-    summary.show_change(data, result.against, result.scores, result.difference, (against or "", model))
+    summary.show_change(
+        data, result.against, result.scores, result.difference, (keywords.get("against", ""), model)
+    )
     if result.skipped:
         terminal.show(f"  Rows skipped for their errors: {result.skipped:,}.")
     summary.show_details(result.scores)

@@ -4,19 +4,40 @@ import io
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from eartune import __version__
 from eartune.cli import terminal
+from eartune.cli.flags import with_flags
 from eartune.errors import EartuneError
 
 # Each is a module of this package with a function named `command`, which imports its job when it runs.
 COMMANDS = ("demo", "check", "train", "evaluate", "score", "transcribe", "classify", "segment", "export")
 
 
+class _Command(TyperCommand):
+    def get_params(self, context: Any) -> list[Any]:
+        return _without_python_types(super().get_params(context))
+
+
+class _Group(TyperGroup):
+    def get_params(self, context: Any) -> list[Any]:
+        return _without_python_types(super().get_params(context))
+
+
+def _without_python_types(parameters: list[Any]) -> list[Any]:
+    """typer's --help would show `<bool>` beside each switch, and `<str>` beside each argument."""
+    for parameter in parameters:
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+    return parameters
+
+
 def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback(invoke_without_command=True)
     def root(version: bool = typer.Option(False, "--version", help="Show the version and exit.")) -> None:
@@ -26,7 +47,7 @@ def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
             raise typer.Exit
 
     for name in commands:
-        app.command(name)(import_module(f"eartune.cli.{name}").command)
+        app.command(name, cls=_Command)(with_flags(name, import_module(f"eartune.cli.{name}").command))
     return app
 
 

@@ -1,6 +1,7 @@
 """Scores in a few lines of terminal."""
 
 from eartune.cli import terminal
+from eartune.report.wording import count
 from eartune.results.scores import METRIC_NAMES, ClassScores, Difference, Scores, SpeechScores
 
 CLASSES_SHOWN = 12
@@ -50,8 +51,8 @@ def show_details(scores: Scores) -> None:
 
 def _extent(scores: Scores) -> str:
     if isinstance(scores, ClassScores):
-        return f"{_count(scores.rows, 'row')}, {_count(len(scores.classes), 'class', 'classes')}"
-    return _count(scores.rows, "row") + (f", {_count(scores.speakers, 'speaker')}" if scores.speakers else "")
+        return f"{count(scores.rows, 'row')}, {count(len(scores.classes), 'class', 'classes')}"
+    return count(scores.rows, "row") + (f", {count(scores.speakers, 'speaker')}" if scores.speakers else "")
 
 
 def _figures(scores: Scores) -> str:
@@ -70,9 +71,7 @@ def _speech_remarks(scores: SpeechScores) -> list[str]:
     elif scores.speakers:
         remarks.append("Intervals resample whole speakers, and are for new speakers like these.")
     if scores.stopped:
-        remarks.append(
-            f"Decoding looped or ran too long on {_count(scores.stopped, 'row')}, and was stopped."
-        )
+        remarks.append(f"Decoding looped or ran too long on {count(scores.stopped, 'row')}, and was stopped.")
     return remarks
 
 
@@ -86,7 +85,3 @@ def _class_remarks(scores: ClassScores) -> list[str]:
         named = ", ".join(map(repr, unknown[:5])) + (" and others" if len(unknown) > 5 else "")
         remarks.append(f"The model has no class for {named}; those rows count as wrong.")
     return remarks
-
-
-def _count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"

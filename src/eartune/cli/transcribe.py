@@ -1,49 +1,31 @@
 """`eartune transcribe`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from eartune.cli import options, terminal
+from eartune.cli import flags, terminal
 from eartune.errors import OptionError
-from eartune.options import DecodeOptions, LoadOptions
 from eartune.results.transcribe import Transcript
 
 
 def command(
-    model: options.ModelArgument,
+    model: flags.ModelArgument,
     audio: Annotated[
         list[str], typer.Argument(help="Audio or video files of any length, or folders of them.")
     ],
-    format: Annotated[str, typer.Option(help="txt, or subtitles: srt or vtt.")] = "txt",
-    words: Annotated[bool, typer.Option("--words", help="Give each word's times and confidence.")] = False,
-    out: Annotated[str | None, typer.Option(help="Write a file for each recording into this folder.")] = None,
-    language: options.Language = None,
-    task: options.Task = None,
-    beams: options.Beams = None,
-    window: options.Window = None,
-    batch_size: options.BatchSize = None,
-    tokenizer: options.Tokenizer = None,
-    device: options.Device = None,
-    precision: options.Precision = None,
-    trust_remote_code: options.TrustRemoteCode = False,
-    json: options.Json = False,
+    json: flags.Json = False,
+    **keywords: Any,
 ) -> None:
     """Turn audio or video of any length into text or subtitles."""
-    from eartune.inference.recordings import recordings_of
-    from eartune.jobs.transcribe import FORMATS, each_transcript
+    from eartune.jobs.transcribe import transcribe
 
-    decoding = DecodeOptions(
-        language, task, 1 if beams is None else beams, window=window, batch_size=batch_size, words=words
-    )
-    loading = LoadOptions(device, precision, trust_remote_code=trust_remote_code, tokenizer=tokenizer)
-    recordings = recordings_of(audio, None)
-    several = len(recordings) > 1
-    if several and format in ("srt", "vtt") and out is None:
-        raise OptionError(f"Subtitles for {len(recordings)} recordings need a file each. Add --out FOLDER.")
-    failures = 0
-    for transcript in each_transcript(model, recordings, format, out, decoding, loading):
+    transcripts = transcribe(model, audio, stream=True, **keywords)
+    format, several, failures = keywords["format"], len(transcripts) > 1, 0
+    if several and format != "txt" and "out" not in keywords:
+        raise OptionError(f"Subtitles for {len(transcripts)} recordings need a file each. Add --out FOLDER.")
+    for transcript in transcripts:
         failures += transcript.error is not None
         if json:
             terminal.show_json(transcript.to_json())
@@ -51,14 +33,14 @@ def command(
             if transcript.path:
                 terminal.show(str(transcript.path))
             elif format != "txt":
-                print(terminal.printable(FORMATS[format](transcript)), end="")
+                print(terminal.printable(transcript._formatted(format)), end="")
             else:
                 terminal.show(f"{transcript.audio}: {transcript.text}" if several else transcript.text)
-            if words and (format == "txt" or transcript.path):
+            if "words" in keywords and (format == "txt" or transcript.path):
                 _show_words(transcript)
         sys.stdout.flush()
     if failures:
-        terminal.show_error(f"{failures} of {len(recordings)} recordings could not be read.")
+        terminal.show_error(f"{failures} of {len(transcripts)} recordings could not be read.")
         raise typer.Exit(1)
 
 

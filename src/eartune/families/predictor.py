@@ -30,6 +30,24 @@ class Traits:
         """Whether the output is a class, and not a transcript."""
         return bool(self.labels)
 
+    # The abilities that options need. They are derived, because the fields above are stored.
+
+    @property
+    def hears(self) -> bool:
+        return self.modality == "speech"
+
+    @property
+    def reads_text(self) -> bool:
+        return self.modality == "text"
+
+    @property
+    def translates(self) -> bool:
+        return self.task is not None
+
+    @property
+    def has_windows(self) -> bool:
+        return self.task is not None
+
 
 class Input(NamedTuple):
     example: Example

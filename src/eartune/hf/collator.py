@@ -1,7 +1,7 @@
 """Raw or processed rows to a padded batch that the model takes as it is."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Unpack
+from typing import Any
 
 import torch
 from transformers import PreTrainedTokenizerBase
@@ -13,7 +13,7 @@ from eartune.hf.adopt import adopt, find_processor
 from eartune.hf.batching import SpeechBatcher, TextBatcher
 from eartune.hf.examples import Read, RowReader
 from eartune.models.batch import Batch
-from eartune.options import DataKeywords, DataOptions, require_number
+from eartune.options import DataOptions, DecodeOptions, takes_options
 
 ROWS_AT_ONCE = 32
 
@@ -26,15 +26,11 @@ class Collator:
     leading axis of one. `max_length` allows a classifier's texts to be cut to that many tokens.
     """
 
+    @takes_options("train", DataOptions)
     def __init__(
-        self,
-        model: torch.nn.Module,
-        processor: object,
-        *,
-        max_length: int | None = None,
-        **reading: Unpack[DataKeywords],
+        self, model: torch.nn.Module, processor: object, *, max_length: int | None = None, **reading: Any
     ) -> None:
-        require_number("max_length", max_length, whole=True)
+        DecodeOptions.declared["max_length"].check(max_length)
         self.processor = find_processor(processor)
         self._max_length = max_length
         self._options = DataOptions.from_keywords(reading)

@@ -9,7 +9,7 @@ from eartune.families.predictor import Predictor
 from eartune.inference.predict import predict, require_usable
 from eartune.inference.recordings import is_several, recordings_of
 from eartune.inference.transcripts import transcripts_of
-from eartune.options import DecodeOptions
+from eartune.options import DecodeOptions, takes_options
 from eartune.results.classify import Classification
 
 
@@ -22,48 +22,27 @@ class Model:
     def __repr__(self) -> str:
         return f"<eartune.Model {self._name!r}: {self._predictor.traits.family}>"
 
-    def transcribe(
-        self,
-        audio: Any,
-        *,
-        sampling_rate: int | None = None,
-        words: bool = False,
-        language: str | None = None,
-        task: str | None = None,
-        beams: int = 1,
-        window: str | None = None,
-        batch_size: int | None = None,
-    ) -> Any:
+    @takes_options("transcribe", DecodeOptions)
+    def transcribe(self, audio: Any, *, sampling_rate: int | None = None, **keywords: Any) -> Any:
         """A `Transcript` for one recording of any length; for several or a folder, a list in their order.
 
         A recording is a path, a file's bytes, samples with their `sampling_rate`, or a `datasets` audio cell.
         One of several that cannot be read has its `error` set, and the others are done.
         """
-        options = DecodeOptions(
-            language=language, task=task, beams=beams, window=window, batch_size=batch_size, words=words
-        )
+        options = DecodeOptions.from_keywords(keywords)
         transcripts = list(transcripts_of(self._predictor, recordings_of(audio, sampling_rate), options))
         return transcripts if is_several(audio) else transcripts[0]
 
     @overload
-    def classify(  # type: ignore[overload-overlap]
-        self, texts: str, *, max_length: int | None = None, batch_size: int | None = None
-    ) -> Classification: ...
+    def classify(self, texts: str, **keywords: Any) -> Classification: ...
 
     @overload
-    def classify(
-        self,
-        texts: Iterable[str | tuple[str, str]],
-        *,
-        max_length: int | None = None,
-        batch_size: int | None = None,
-    ) -> list[Classification]: ...
+    def classify(self, texts: Iterable[str | tuple[str, str]], **keywords: Any) -> list[Classification]: ...
 
-    def classify(
-        self, texts: Any, *, max_length: int | None = None, batch_size: int | None = None
-    ) -> Classification | list[Classification]:
+    @takes_options("classify", DecodeOptions)
+    def classify(self, texts: Any, **keywords: Any) -> Classification | list[Classification]:
         """A label and every class's probability, for one text or for each of several texts or pairs."""
-        options = DecodeOptions(max_length=max_length, batch_size=batch_size)
+        options = DecodeOptions.from_keywords(keywords)
         if not isinstance(texts, Iterable):
             raise DataError(f"A {type(texts).__name__} cannot be classified. Give a text or a list of texts.")
         given = [texts] if isinstance(texts, str) else texts
@@ -74,6 +53,7 @@ class Model:
         traits = self._predictor.traits
         if not traits.classifies:
             raise ModelError(f"{self._name} is a speech model. Use `transcribe`, or name a text classifier.")
+        options.require_applicable(traits, "classify")
         require_usable(self._predictor, examples, options)
         results = []
         for example, prediction in zip(examples, predict(self._predictor, examples, options), strict=True):

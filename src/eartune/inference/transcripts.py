@@ -21,6 +21,7 @@ def transcripts_of(
     """Each as soon as it is done. An unreadable recording is an error if alone, and reported among others."""
     if predictor.traits.modality != "speech":
         raise ModelError("This model labels text and cannot hear. Use `classify`, or name a speech model.")
+    options.require_applicable(predictor.traits, "transcribe")
     examples = [Example(audio=recording.clip, file=recording.name) for recording in recordings]
     require_usable(predictor, examples, options)
     for recording, decoded in zip(recordings, decode_recordings(predictor, examples, options), strict=True):

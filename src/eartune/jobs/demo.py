@@ -1,15 +1,16 @@
 """`eartune.demo`."""
 
+from typing import Any
+
 from eartune import sample
 from eartune.jobs.train import train
-from eartune.options import PathLike
+from eartune.options import PathLike, takes_options
 from eartune.progress import note
 from eartune.results.train import TrainResult
 
 
-def demo(
-    out: PathLike = "runs/demo", *, device: str | None = None, precision: str | None = None
-) -> TrainResult:
+@takes_options("demo")
+def demo(out: PathLike = "runs/demo", **keywords: Any) -> TrainResult:
     """Check, train and score on the packaged sample of synthetic speech."""
     note(
         "Teaching whisper-tiny the names of medicines, from seven minutes of synthetic speech.\n"
@@ -23,6 +24,5 @@ def demo(
         test=sample.FOLDER / "test.csv",
         language="en",
         epochs=4,
-        device=device,
-        precision=precision,
+        **keywords,
     )

@@ -1,10 +1,8 @@
 """Score a model on labelled rows, alone or against another."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from eartune.data.example import Example, Problem
 from eartune.data.read import all_of, read
@@ -15,8 +13,9 @@ from eartune.inference.load import load_model
 from eartune.inference.model import Model
 from eartune.jobs.reporting import PAGE, PREDICTIONS, SUSPECTS, analyse, write_report
 from eartune.jobs.strict_audit import strict_audit
-from eartune.options import DataKeywords, DataOptions, DecodeOptions, LoadOptions, PathLike
-from eartune.paths import expanded
+from eartune.options import Data, DataOptions, DecodeOptions, LoadOptions, PathLike, takes_options
+from eartune.options.commands import EvaluateOptions
+from eartune.paths import claim, expanded
 from eartune.progress import warn
 from eartune.report.analysis import Analysis, Report, highest
 from eartune.report.wording import count, distinct_names, listed
@@ -25,38 +24,21 @@ from eartune.results.evaluate import Evaluation, Suspect
 SUSPECTS_RETURNED = 10
 
 
+@takes_options("evaluate")
 def evaluate(
-    model: PathLike | Model,
-    data: Any,
-    *,
-    against: PathLike | Model | None = None,
-    out: PathLike | None = None,
-    language: str | None = None,
-    task: str | None = None,
-    beams: int = 1,
-    window: str | None = None,
-    max_length: int | None = None,
-    batch_size: int | None = None,
-    skip_bad: bool = False,
-    tokenizer: str | None = None,
-    device: str | None = None,
-    precision: str | None = None,
-    trust_remote_code: bool = False,
-    **reading: Unpack[DataKeywords],
+    model: PathLike | Model, data: Data, *, against: PathLike | Model | None = None, **keywords: Any
 ) -> Evaluation:
     """Score `model` by real decoding. With `out`, write report.html, predictions.jsonl and suspects.csv.
 
     `against` is a second model, which gets the same rows and options.
     """
-    data_options = DataOptions.from_keywords(reading)
-    decoding = DecodeOptions(
-        language=language, task=task, beams=beams, window=window, max_length=max_length, batch_size=batch_size
-    )
-    loading = LoadOptions(device=device, precision=precision, trust_remote_code=trust_remote_code)
-    folder = None if out is None else expanded(out)
+    own, decoding = EvaluateOptions.from_keywords(keywords), DecodeOptions.from_keywords(keywords)
+    folder = None if own.out is None else expanded(own.out)
 
-    this = load_model(model, replace(loading, tokenizer=tokenizer))
-    other = None if against is None else load_model(against, loading)
+    this = load_model(model, LoadOptions.from_keywords(keywords))
+    other = (
+        None if against is None else load_model(against, LoadOptions.from_keywords(keywords, tokenizer=None))
+    )
     models = [this, other] if other else [this]
     modality = this._predictor.traits.modality
     if other and other._predictor.traits.modality != modality:
@@ -64,14 +46,16 @@ def evaluate(
             f"{this._name} is a {modality} model and {other._name} is not, so no rows suit both. "
             "Give --against a model of the same kind."
         )
+    for each in models:
+        decoding.require_applicable(each._predictor.traits, "evaluate")
 
     def faults(example: Example) -> Iterator[Problem]:
         found = (problem for each in models for problem in each._predictor.input_faults(example, decoding))
         return iter(dict.fromkeys(found))
 
-    corpus = all_of(read(data, data_options, modality=modality, role="test"))
+    corpus = all_of(read(data, DataOptions.from_keywords(keywords), modality=modality, role="test"))
     decode_labels = this._predictor.learner.decode_labels if isinstance(this._predictor, Learns) else None
-    audit = strict_audit(corpus, faults=faults, decode_labels=decode_labels, skip_bad=skip_bad)
+    audit = strict_audit(corpus, faults=faults, decode_labels=decode_labels, skip_bad=own.skip_bad)
     for each in models:
         _check_labels(each, audit.examples)
     if folder:
@@ -80,11 +64,8 @@ def evaluate(
     assessments = [assess(each._predictor, audit.examples, decoding) for each in models]
     analysis = analyse(corpus.name, assessments[0], assessments[1] if other else None)
     if folder:
-        settings = {
-            name: value for name, value in asdict(decoding).items() if value != getattr(DecodeOptions, name)
-        }
         names = distinct_names([each._name for each in models])
-        write_report(folder, Report(names[0], names[1] if other else None, [analysis], settings))
+        write_report(folder, Report(names[0], names[1] if other else None, [analysis], decoding.given()))
     return Evaluation(
         scores=analysis.this.scores,
         against=analysis.other.scores if analysis.other else None,
@@ -126,11 +107,7 @@ def _claim(folder: Path, examples: Sequence[Example]) -> None:
     for file in {example.file for example in examples}:
         if Path(file).resolve() in written:
             raise OptionError(f"--out is {folder}, where {file} would be replaced. Choose another folder.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise OptionError(f"--out is {folder}, which is no folder to write in: {error.strerror}.") from error
+    claim(folder)
 
 
 def _suspect(analysis: Analysis, row: int) -> Suspect:

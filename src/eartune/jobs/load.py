@@ -1,20 +1,13 @@
 """Load a model once, to use it many times."""
 
+from typing import Any
+
 from eartune.inference.load import load_model
 from eartune.inference.model import Model
-from eartune.options import LoadOptions, PathLike
+from eartune.options import LoadOptions, PathLike, takes_options
 
 
-def load(
-    model: PathLike,
-    *,
-    device: str | None = None,
-    precision: str | None = None,
-    tokenizer: str | None = None,
-    trust_remote_code: bool = False,
-) -> Model:
+@takes_options("load")
+def load(model: PathLike, **keywords: Any) -> Model:
     """Load a hub name, a transformers folder, a run folder or an export folder."""
-    options = LoadOptions(
-        device=device, precision=precision, tokenizer=tokenizer, trust_remote_code=trust_remote_code
-    )
-    return load_model(model, options)
+    return load_model(model, LoadOptions.from_keywords(keywords))

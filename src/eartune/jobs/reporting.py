@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from eartune.inference.assess import Assessment, compare, on_terms_of
-from eartune.options import Seconds
 from eartune.report.analysis import Analysis, Report, Training
 from eartune.report.card import model_card
 from eartune.report.page import write_page
 from eartune.report.tables import write_predictions, write_suspects
-from eartune.report.wording import distinct_names, short_name
+from eartune.report.wording import short_name
 
 PAGE, PREDICTIONS, SUSPECTS = "report.html", "predictions.jsonl", "suspects.csv"
 
@@ -33,27 +31,14 @@ def write_report(folder: Path, report: Report) -> None:
 
 
 def write_run_report(
-    run_folder: Path,
-    *,
+    folder: Path,
     base_model: str,
-    settings: Mapping[str, Any],
-    rows: int,
-    seconds: Seconds,
-    before: Assessment | None,
-    after: Assessment | None,
-    tests: Sequence[tuple[str, Assessment | None, Assessment]],
-    findings: Sequence[str],
-    card_folder: Path,
+    analyses: Sequence[Analysis],
+    settings: Mapping[str, object],
+    training: Training,
 ) -> None:
-    """`after` is on the rows that chose the checkpoint; each test is (name, before, after)."""
-    analyses = [analyse("validation", after, before, chose_checkpoint=True)] if after else []
-    for name, (_, test_before, test_after) in zip(
-        distinct_names([test[0] for test in tests]), tests, strict=True
-    ):
-        analyses.append(analyse(name, test_after, test_before))
-    training = Training(rows, seconds, run_folder / "metrics.jsonl", findings)
-    report = Report(run_folder.resolve().name, short_name(base_model), analyses, settings, training)
-    card_folder.mkdir(parents=True, exist_ok=True)
+    report = Report(folder.resolve().name, short_name(base_model), analyses, settings, training)
+    (folder / "model").mkdir(parents=True, exist_ok=True)
     card = model_card(report, training, base_model)
-    (card_folder / "README.md").write_text(card, encoding="utf-8", errors="replace")
-    write_report(run_folder, report)
+    (folder / "model" / "README.md").write_text(card, encoding="utf-8", errors="replace")
+    write_report(folder, report)

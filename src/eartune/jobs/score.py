@@ -1,17 +1,18 @@
 """Score any system's transcripts. No model is loaded and no audio is read."""
 
-from typing import Any, Unpack
+from typing import Any
 
 from eartune.data.read import read_scored
 from eartune.errors import DataError
-from eartune.options import DataKeywords, DataOptions
+from eartune.options import Data, DataOptions, takes_options
 from eartune.results.scores import SpeechScores
 from eartune.scoring.speech import Transcribed, score_speech, written_in
 
 
-def score(data: Any, *, language: str | None = None, **reading: Unpack[DataKeywords]) -> SpeechScores:
-    """WER and CER of rows with `text` and `hypothesis`. `language` is for rows that name none."""
-    rows = read_scored(data, DataOptions.from_keywords(reading))
+@takes_options("score")
+def score(data: Data, **keywords: Any) -> SpeechScores:
+    """WER and CER of rows with `text` and `hypothesis`."""
+    rows, language = read_scored(data, DataOptions.from_keywords(keywords)), keywords.get("language")
     if not rows:
         raise DataError("There are no rows to score. Give a table with `text` and `hypothesis` columns.")
     classes = {str(row.label) for row, _ in rows if row.label is not None} - {row.text for row, _ in rows}

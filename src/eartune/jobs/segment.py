@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from eartune.audio.clip import FileClip
 from eartune.audio.measure import measure
@@ -30,7 +31,8 @@ from eartune.longform.utterances import (
 )
 from eartune.longform.utterances.from_cues import SOUNDS, rows_from_cues
 from eartune.longform.utterances.from_text import rows_from_text
-from eartune.options import DecodeOptions, LoadOptions, PathLike, Seconds, require_number
+from eartune.options import DecodeOptions, LoadOptions, PathLike, takes_options
+from eartune.options.commands import SegmentOptions
 from eartune.paths import claim, expanded
 from eartune.progress import note, warn
 from eartune.results.segment import Segmentation
@@ -40,31 +42,22 @@ _UNDECODED = re.compile(r"[\ud800-\udfff]")
 _CUE_TIMES = re.compile(r"^\s*\d+:\d\S*\s*-->", re.MULTILINE)
 
 
+@takes_options("segment")
 def segment(
-    audio: PathLike,
-    transcript: PathLike,
-    *,
-    out: PathLike,
-    model: PathLike | Model | None = None,
-    max_seconds: Seconds = 20.0,
-    language: str | None = None,
-    encoding: str | None = None,
-    device: str | None = None,
-    precision: str | None = None,
-    trust_remote_code: bool = False,
+    audio: PathLike, transcript: PathLike, *, model: PathLike | Model | None = None, **keywords: Any
 ) -> Segmentation:
     """Write `out/manifest.csv`, and the rows that deserve a look first into `out/doubtful.csv`.
 
     `transcript` is a file of subtitles or of untimed text. Untimed text is aligned by a CTC `model`. Subtitles
     need none, and given one, their rows are scored by it.
     """
-    require_number("max_seconds", max_seconds)
-    if max_seconds > 30:
+    own, loading = SegmentOptions.from_keywords(keywords), LoadOptions.from_keywords(keywords)
+    language, encoding = keywords.get("language"), keywords.get("encoding")
+    if own.max_seconds > 30:
         raise OptionError(
-            f"--max-seconds is {max_seconds:g}, and Whisper hears 30 s at a time. Use 30 or less."
+            f"--max-seconds is {own.max_seconds:g}, and Whisper hears 30 s at a time. Use 30 or less."
         )
-    max_seconds = min(max_seconds, LONGEST_ROW)
-    loading = LoadOptions(device=device, precision=precision, trust_remote_code=trust_remote_code)
+    max_seconds = min(own.max_seconds, LONGEST_ROW)
     clip = to_clip(audio) if isinstance(audio, str | os.PathLike) else None
     if not isinstance(clip, FileClip):
         raise DataError(
@@ -72,7 +65,7 @@ def segment(
         )
     if not isinstance(transcript, str | os.PathLike):
         raise DataError(f"The transcript is a {type(transcript).__name__}. Give the path of its file.")
-    folder, source = expanded(out), expanded(transcript)
+    folder, source = expanded(own.out), expanded(transcript)
     manifest, review = folder / "manifest.csv", folder / "doubtful.csv"
     address = _address(Path(clip.path), folder)
     if _UNDECODED.search(address):

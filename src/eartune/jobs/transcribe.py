@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 from eartune.audio.clip import FileClip
 from eartune.errors import OptionError
@@ -13,76 +13,62 @@ from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
 from eartune.inference.recordings import Recording, is_several, recordings_of
 from eartune.inference.transcripts import transcripts_of
-from eartune.options import DecodeOptions, LoadOptions, PathLike, require_choice
+from eartune.options import DecodeOptions, LoadOptions, PathLike, takes_options
+from eartune.options.commands import TranscribeOptions
 from eartune.paths import claim, expanded, is_folder
 from eartune.progress import note
-from eartune.results.transcribe import Transcript
-
-FORMATS = {
-    "txt": lambda transcript: transcript.text + "\n",
-    "srt": Transcript.to_srt,
-    "vtt": Transcript.to_vtt,
-}
+from eartune.results.transcribe import Transcript, TranscriptStream
 
 
+@overload
+def transcribe(
+    model: PathLike | Model, audio: object, *, stream: Literal[True], **keywords: Any
+) -> TranscriptStream: ...
+@overload
+def transcribe(
+    model: PathLike | Model, audio: list[Any] | Iterator[object], **keywords: Any
+) -> list[Transcript]: ...
+@overload
+def transcribe(model: PathLike | Model, audio: object, **keywords: Any) -> Transcript: ...
+@takes_options("transcribe")
 def transcribe(
     model: PathLike | Model,
-    audio: Any,
+    audio: object,
     *,
     sampling_rate: int | None = None,
-    format: str = "txt",
-    words: bool = False,
-    out: PathLike | None = None,
-    language: str | None = None,
-    task: str | None = None,
-    beams: int = 1,
-    window: str | None = None,
-    batch_size: int | None = None,
-    device: str | None = None,
-    precision: str | None = None,
-    tokenizer: str | None = None,
-    trust_remote_code: bool = False,
-) -> Any:
+    stream: bool = False,
+    **keywords: Any,
+) -> Transcript | list[Transcript] | TranscriptStream:
     """A `Transcript` for one recording; for several or a folder, a list in their order.
 
     With `out`, each is also written into that folder in `format`. One of several recordings that cannot be
-    read has its `error` set, and the others are done.
+    read has its `error` set, and the others are done. With `stream`, each is given as soon as it is done.
     """
-    decoding = DecodeOptions(
-        language=language, task=task, beams=beams, window=window, batch_size=batch_size, words=words
-    )
-    loading = LoadOptions(
-        device=device, precision=precision, tokenizer=tokenizer, trust_remote_code=trust_remote_code
-    )
-    transcripts = list(
-        each_transcript(model, recordings_of(audio, sampling_rate), format, out, decoding, loading)
-    )
-    return transcripts if is_several(audio) else transcripts[0]
+    recordings = recordings_of(audio, sampling_rate)
+    transcripts = _each_transcript(model, recordings, keywords)
+    if stream:
+        return TranscriptStream(len(recordings), transcripts)
+    done = list(transcripts)
+    return done if is_several(audio) else done[0]
 
 
-def each_transcript(
-    model: PathLike | Model,
-    recordings: Sequence[Recording],
-    format: str,
-    out: PathLike | None,
-    decoding: DecodeOptions,
-    loading: LoadOptions,
+def _each_transcript(
+    model: PathLike | Model, recordings: Sequence[Recording], keywords: dict[str, Any]
 ) -> Iterator[Transcript]:
-    """Each is written and handed on as soon as it is done."""
-    require_choice("format", format, tuple(FORMATS))
-    paths = _output_paths(recordings, expanded(out), format) if out is not None else []
-    predictor = load_predictor(model, loading)
+    own, decoding = TranscribeOptions.from_keywords(keywords), DecodeOptions.from_keywords(keywords)
+    paths = [] if own.out is None else _output_paths(recordings, expanded(own.out), own.format)
+    predictor = load_predictor(model, LoadOptions.from_keywords(keywords))
     for folder in {path.parent for path in paths}:
         claim(folder)
-    if format != "txt" and predictor.traits.times_words:
+    if own.format != "txt" and predictor.traits.times_words:
         decoding = replace(decoding, words=True)
-    elif format != "txt" and predictor.traits.modality == "speech" and not decoding.words:
+    elif own.format != "txt" and predictor.traits.modality == "speech" and not decoding.words:
         note(
             "This model cannot time words, so subtitles are timed by the length of their text between pauses."
         )
     for index, transcript in enumerate(transcripts_of(predictor, recordings, decoding)):
         if paths and transcript.error is None:
-            paths[index].write_text(FORMATS[format](transcript), encoding="utf-8")
+            paths[index].write_text(transcript._formatted(own.format), encoding="utf-8")
             transcript = replace(transcript, path=paths[index])
         yield transcript
 

@@ -57,7 +57,8 @@ def next_steps(report: Report, history: History) -> list[str]:
             f"Review the top of `suspects.csv`: on {count(strong, 'row')} the model is sure of something "
             "other than the label, which may be the one at fault."
         )
-    if len(history.errors) > 2 and history.best == history.errors[-1] and history.best[1] > 0:
+    errors = [error for _, error in history.errors]
+    if len(errors) > 2 and 0 < errors[-1] < min(errors[:-1]):
         steps.append("The last validation was the best, so more `--epochs` may gain more.")
     if all(analysis.chose_checkpoint for analysis in report.analyses):
         steps.append("Add `--test DATA` for a figure from rows that had no say in choosing the checkpoint.")

@@ -99,6 +99,7 @@ class Training:
     rows: int
     seconds: Seconds
     metrics: Path
+    best_step: int  # whose weights the model has
     findings: Sequence[str] = ()
 
 

@@ -23,10 +23,6 @@ class History:
     losses: list[Point]  # (step, loss)
     errors: list[Point]  # (step, validation error)
 
-    @property
-    def best(self) -> Point | None:
-        return min(self.errors, key=lambda point: point[1], default=None)
-
 
 @dataclass(frozen=True)
 class Chart:
@@ -53,7 +49,9 @@ def read_history(path: Path) -> History:
     return History(sorted(series["update"].items()), sorted(series["validation"].items()))
 
 
-def charts(history: History, metric: str | None, error_before: float | None) -> list[Chart]:
+def charts(
+    history: History, metric: str | None, error_before: float | None, best_step: int | None
+) -> list[Chart]:
     """`metric` names the validation error: "wer", "cer" or a classifier's."""
     last_step = max((step for step, _ in history.losses + history.errors), default=1)
     made = []
@@ -61,15 +59,15 @@ def charts(history: History, metric: str | None, error_before: float | None) -> 
         per_point = math.ceil(len(history.losses) / MAX_POINTS)
         caption = f"mean of about {per_point} updates a point" if per_point > 1 else ""
         made.append(_chart("Training loss", _thinned(history.losses), last_step, "", None, caption))
-    if history.best and metric:
+    if history.errors and metric:
         of_speech = metric in ("wer", "cer")
         errors = history.errors
         if error_before is not None and errors[0][0] > 0:
             errors = [(0, error_before), *errors]
         points = [(step, 100 * (error if of_speech else 1 - error)) for step, error in errors]
-        best = points[errors.index(history.best)]
+        best = next((point for point in points if point[0] == best_step), None)
         title = f"Validation {METRIC_NAMES[metric if of_speech else 'macro_f1']}"
-        caption = f"best checkpoint {best[1]:.1f}% at update {best[0]:,.0f}"
+        caption = f"best checkpoint {best[1]:.1f}% at update {best[0]:,.0f}" if best else ""
         made.append(_chart(title, _thinned(points), last_step, "%", best, caption))
     return made
 

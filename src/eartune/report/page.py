@@ -46,13 +46,14 @@ def _contents(report: Report) -> dict[str, Any]:
     history = curves.read_history(report.training.metrics) if report.training else curves.History([], [])
     first = report.analyses[0] if report.analyses else None
     before = first.other.scores.error if first and first.other and first.chose_checkpoint else None
+    best_step = report.training.best_step if report.training else None
     rows = choose_rows(report.analyses)
     contents: dict[str, Any] = {
         "report": report,
         "first": first,
         "headline": headline(report),
         "steps": next_steps(report, history),
-        "charts": curves.charts(history, first.this.scores.metric if first else None, before),
+        "charts": curves.charts(history, first.this.scores.metric if first else None, before, best_step),
         "settings": wording.setting_values(report.settings),
         "sides": ("Before", "After") if report.training else ("Other", "This"),
         "breakdowns": breakdowns(first) if first else [],

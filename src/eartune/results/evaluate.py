@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from eartune.results.scores import Difference, Scores, plain
+from eartune.results.record import Measured
+from eartune.results.scores import Difference, Scores
 
 
 @dataclass(frozen=True)
-class Suspect:
+class Suspect(Measured):
     """A row on which the model is confident and disagrees with the label."""
 
     file: str
@@ -19,7 +20,7 @@ class Suspect:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Measured):
     """Every field of `scores` is an attribute here too: `.wer`, `.cer`, `.accuracy`, `.macro_f1`."""
 
     scores: Scores
@@ -38,5 +39,5 @@ class Evaluation:
         return sorted({*super().__dir__(), *vars(self.scores)})
 
     def to_json(self) -> dict[str, Any]:
-        fields = plain(self)
+        fields = super().to_json()
         return fields.pop("scores") | fields

@@ -1,9 +1,10 @@
 """An export, and the proof that it says what its source says. Rates are fractions."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from eartune.errors import ExportError
+from eartune.results.record import Record
 
 ERROR_NAMES = {
     "wer": "WER",
@@ -31,7 +32,7 @@ class FasterWhisperTrial:
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Record):
     data: str
     rows: int
     identical: int
@@ -46,22 +47,14 @@ class Verification:
     differences: tuple[DifferentRow, ...] = ()
     faster_whisper: tuple[FasterWhisperTrial, ...] = ()  # in the order tried, up to the first that passed
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()
-        }
-
 
 @dataclass(frozen=True)
-class Export:
+class Export(Record):
     path: str | None  # None only inside an error: nothing is left of an export that fails
     format: str
     int8: bool
     bytes: int
     verified: Verification
-
-    def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "verified": self.verified.to_json()}
 
 
 class MismatchError(ExportError):

@@ -1,24 +1,14 @@
 """Scores of one model on one set of rows, and the difference between two models. Rates are fractions."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from eartune.results.record import Measured
 
 Interval: TypeAlias = tuple[float, float]  # 95%
 Verdict: TypeAlias = Literal["better", "worse", "too little data to tell"]
 
 METRIC_NAMES = {"wer": "WER", "cer": "CER", "accuracy": "accuracy", "macro_f1": "macro-F1"}
-
-
-def plain(record: Any) -> dict[str, Any]:
-    """A dataclass as JSON has it: lists for tuples, and no key for what was not measured."""
-    return asdict(
-        record,
-        dict_factory=lambda fields: {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in fields
-            if value is not None
-        },
-    )
 
 
 @dataclass(frozen=True)
@@ -36,7 +26,7 @@ class RawScores:
 
 
 @dataclass(frozen=True)
-class SpeechScores:
+class SpeechScores(Measured):
     rows: int
     wer: float
     cer: float
@@ -69,9 +59,6 @@ class SpeechScores:
     def headline(self) -> str:
         return f"{METRIC_NAMES[self.metric]} {self.error:.1%}"
 
-    def to_json(self) -> dict[str, Any]:
-        return plain(self)
-
 
 @dataclass(frozen=True)
 class ClassFigures:
@@ -92,7 +79,7 @@ class Majority:
 
 
 @dataclass(frozen=True)
-class ClassScores:
+class ClassScores(Measured):
     rows: int
     accuracy: float
     accuracy_interval: Interval
@@ -121,15 +108,12 @@ class ClassScores:
     def headline(self) -> str:
         return f"accuracy {self.accuracy:.1%}, macro-F1 {self.macro_f1:.1%}"
 
-    def to_json(self) -> dict[str, Any]:
-        return plain(self)
-
 
 Scores: TypeAlias = SpeechScores | ClassScores
 
 
 @dataclass(frozen=True)
-class Difference:
+class Difference(Measured):
     """This model minus the other, on the same rows."""
 
     metric: Literal["wer", "cer", "accuracy"]
@@ -148,6 +132,3 @@ class Difference:
             f"{self.verdict.capitalize()}: {name} {100 * self.value:+.1f} points "
             f"(95% interval {100 * low:+.1f} to {100 * high:+.1f})."
         )
-
-    def to_json(self) -> dict[str, Any]:
-        return plain(self)

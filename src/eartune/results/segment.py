@@ -1,14 +1,14 @@
 """What `segment` made of a long recording."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from eartune.options import Seconds
+from eartune.results.record import Record
 
 
 @dataclass(frozen=True)
-class Segmentation:
+class Segmentation(Record):
     manifest: Path  # trains as it is
     rows: int
     seconds: Seconds  # in those rows
@@ -16,6 +16,3 @@ class Segmentation:
     review: Path  # the table of those, each with its reason
     words: int  # in the transcript
     kept_words: int  # in the manifest
-
-    def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "manifest": str(self.manifest), "review": str(self.review)}

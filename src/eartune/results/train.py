@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from eartune.options import Seconds
+from eartune.results.record import Record
 from eartune.results.scores import Difference, Scores
 
 
 @dataclass(frozen=True)
-class Change:
+class Change(Record):
     """One set's scores with the starting model and with the trained one."""
 
     data: str
@@ -17,15 +17,9 @@ class Change:
     after: Scores
     difference: Difference | None
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "data": self.data,
-            **{name: _json(getattr(self, name)) for name in ("before", "after", "difference")},
-        }
-
 
 @dataclass(frozen=True)
-class TrainResult:
+class TrainResult(Record):
     model: Path
     steps: int  # of the whole run
     train_seconds: Seconds  # the loop with its data loading and cache filling
@@ -42,12 +36,3 @@ class TrainResult:
     tests: tuple[Change, ...]
     findings: tuple[str, ...]  # diagnoses of what went wrong, each with the setting to change
     report: Path
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: _json(value) for name, value in vars(self).items()}
-
-
-def _json(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return [_json(item) for item in value]
-    return value.to_json() if hasattr(value, "to_json") else str(value) if isinstance(value, Path) else value

@@ -2,12 +2,12 @@
 
 import html
 import re
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from eartune.options import Seconds
+from eartune.results.record import Measured
 
 # SubRip has no escapes. An invisible word joiner keeps a player from reading these as tags or as a time line.
 _SUBRIP_MARKUP = re.compile(r"<(?=[/\w])|\{(?=\\)|--(?=>)")
@@ -29,7 +29,7 @@ class TimedWord:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class Transcript(Measured):
     audio: str  # the path as it was given, or a description of audio in memory
     text: str = ""
     segments: tuple[Segment, ...] = ()  # the stretches between pauses that the model heard one at a time
@@ -38,20 +38,6 @@ class Transcript:
     error: str | None = None  # why this recording, one of several, could not be read
     path: Path | None = None  # the file written under `out`
     _cues: Callable[[], tuple[Segment, ...]] = field(default=tuple, repr=False, compare=False)
-
-    def to_json(self) -> dict[str, Any]:
-        optional = {
-            "words": None if self.words is None else [asdict(word) for word in self.words],
-            "language": self.language,
-            "error": self.error,
-            "path": self.path and str(self.path),
-        }
-        return {
-            "audio": self.audio,
-            "text": self.text,
-            "segments": [asdict(segment) for segment in self.segments],
-            **{key: value for key, value in optional.items() if value is not None},
-        }
 
     def to_srt(self) -> str:
         """SubRip subtitles. Where words were not timed, a segment's time is shared out by length of text."""
@@ -65,6 +51,23 @@ class Transcript:
         return "WEBVTT\n\n" + "".join(
             f"{_times(cue, '.')}\n{html.escape(cue.text, quote=False)}\n\n" for cue in self._cues()
         )
+
+    def _formatted(self, format: str) -> str:
+        return {"txt": lambda: self.text + "\n", "srt": self.to_srt, "vtt": self.to_vtt}[format]()
+
+
+@dataclass(frozen=True)
+class TranscriptStream:
+    """Each recording's transcript as soon as it is done. It can be iterated once, and does nothing before."""
+
+    _length: int
+    _transcripts: Iterator[Transcript]
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Transcript]:
+        return self._transcripts
 
 
 def _times(cue: Segment, mark: str) -> str:

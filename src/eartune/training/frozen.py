@@ -21,8 +21,6 @@ from eartune.training.memory import CPU_BATCH
 from eartune.training.prefetch import load_item, loading_pool
 from eartune.training.processes import Processes
 
-DEFAULT_GB = 10.0
-
 
 class FrozenCache:
     """Filled before the first step, in batches that depend on the data alone.

@@ -22,7 +22,8 @@ def has_diverged(skipped_steps: Sequence[int]) -> bool:
     )
 
 
-def validations_since_best(errors: Sequence[float]) -> int:
+def validations_without_gain(errors: Sequence[float]) -> int:
+    """A tie is no gain."""
     best = min(range(len(errors)), key=errors.__getitem__)
     # A new head gets everything wrong for a while; that is no reason to give up.
     return 0 if errors[best] >= 0.99 else len(errors) - 1 - best

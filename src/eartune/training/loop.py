@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -15,7 +16,7 @@ from eartune.errors import DataError, RunError, RunInterrupted
 from eartune.families.family import Family
 from eartune.families.learner import Item, Recipe
 from eartune.models.devices import attention_for_any_shape
-from eartune.options import TrainSettings
+from eartune.options import RunOptions, TrainSettings
 from eartune.progress import Advance, note, task, warn
 from eartune.training import health
 from eartune.training.allocator import keeping_freed_memory
@@ -24,6 +25,7 @@ from eartune.training.checkpoints import KEPT, Checkpoints, State
 from eartune.training.frozen import FrozenCache
 from eartune.training.memory import hardware, plan_memory
 from eartune.training.metrics import MetricsLog
+from eartune.training.objective import Objective
 from eartune.training.optimizer import Optimizer, rate_at
 from eartune.training.prefetch import Prefetched, prefetch
 from eartune.training.processes import Processes
@@ -43,39 +45,32 @@ class Validation:
     error: float  # lower is better
     metrics: dict[str, float]
     headline: str
+    predictions: Any = None  # kept for the best step, so that its weights need not decode the rows again
 
 
-@dataclass(frozen=True)
-class LoopConfig:
-    """What a run is to do. Of the last three, none changes its weights."""
-
+@dataclass
+class Loop:
+    trainable: Trainable
+    objective: Objective
+    sampler: Sampler
+    cache: FrozenCache
+    validate: Callable[[int], Validation] | None
     settings: TrainSettings  # resolved
+    options: RunOptions
     recipe: Recipe
     steps: int
-    save_every: int | None
-    cache_gb: float
-    tensorboard: bool
+    folder: RunFolder
+    processes: Processes
 
-
-class Loop:
-    def __init__(
-        self,
-        trainable: Trainable,
-        sampler: Sampler,
-        config: LoopConfig,
-        folder: RunFolder,
-        processes: Processes,
-        validate: Callable[[int], Validation] | None,
-    ) -> None:
-        self.family: Family = trainable.family
-        self.trainable, self.sampler, self.config = trainable, sampler, config
-        self.folder, self.processes, self.validate = folder, processes, validate
-        self.optimizer = Optimizer(trainable.parameters, config.recipe)
-        self.checkpoints = Checkpoints(folder.checkpoints)
-        self.cache = FrozenCache(folder.cache / "frozen")
-        self.stop = StopRequest(alone=processes.size == 1)
+    def __post_init__(self) -> None:
+        self.family: Family = self.trainable.family
+        self.optimizer = Optimizer(self.trainable.parameters, self.recipe)
+        self.checkpoints = Checkpoints(self.folder.checkpoints)
+        self.stop = StopRequest(alone=self.processes.size == 1)
         self.state = State()
+        # Both are of `state.best_step`, which alone decides which step is the best.
         self.best: dict[str, Tensor] = {}  # empty while the current weights are the best
+        self.best_validation: Validation | None = None  # None if that came before this launch
         self.log: MetricsLog | None = None
         self._saved: tuple[int, int] = (0, 0)  # the step, and how many validations it knew of
         self._save_due = math.inf
@@ -157,12 +152,14 @@ class Loop:
 
     def _open_log(self) -> None:
         self.log = MetricsLog(
-            self.folder.metrics, self.state.metrics_bytes, self.state.step, self.config.tensorboard
+            self.folder.metrics, self.state.metrics_bytes, self.state.step, self.options.tensorboard
         )
 
     def _train(self) -> None:
-        config, state, processes = self.config, self.state, self.processes
-        step = Step(self.family, self.optimizer, self.cache, processes, state, config.settings.seed)
+        state, processes = self.state, self.processes
+        step = Step(
+            self.family, self.objective, self.optimizer, self.cache, processes, state, self.settings.seed
+        )
         self._validate_if_due(None)
         if self._is_finished():
             self._explain_early_stop()
@@ -171,21 +168,21 @@ class Loop:
         began = time.perf_counter()
         with self.stop.abandonable():
             self.cache.fill(
-                self.family, self.sampler.repeated_units(config.steps), config.cache_gb, processes
+                self.family, self.sampler.repeated_units(self.steps), self.options.cache_gb, processes
             )
         state.train_seconds += time.perf_counter() - began
 
-        updates = itertools.islice(self.sampler.updates(state.step), config.steps - state.step)
+        updates = itertools.islice(self.sampler.updates(state.step), self.steps - state.step)
         ahead = prefetch(
             updates,
             lambda units: processes.shard(sorted(units, key=lambda unit: -unit.extent)),
             self.cache.__contains__,
         )
-        with closing(ahead), task("Training", config.steps, state.step) as advance:
+        with closing(ahead), task("Training", self.steps, state.step) as advance:
             while not self._is_finished():
                 epoch = self._take(step, ahead.__next__, advance)
                 self._validate_if_due(epoch)
-                by_steps = config.save_every and state.step % config.save_every == 0
+                by_steps = self.options.save_every and state.step % self.options.save_every == 0
                 due = [self.stop.signal, bool(by_steps) or time.monotonic() >= self._save_due]
                 signal, save = map(max, zip(*processes.gather(due), strict=True))
                 if signal:
@@ -195,7 +192,7 @@ class Loop:
         self._explain_early_stop()
 
     def _take(self, step: Step, fetch: Callable[[], Prefetched], advance: Advance) -> float:
-        state, config = self.state, self.config
+        state = self.state
         began = time.perf_counter()
         pending = fetch()
         update, waited = pending.update, time.perf_counter() - began
@@ -209,8 +206,8 @@ class Loop:
             waited += time.perf_counter() - asked
             return loaded
 
-        assert config.settings.lr is not None
-        rate = rate_at(update.step, config.steps, config.settings.lr, config.recipe.warmup_share)
+        assert self.settings.lr is not None
+        rate = rate_at(update.step, self.steps, self.settings.lr, self.recipe.warmup_share)
         outcome = step.take(update.step, items, rate)
         totals, seconds = outcome.totals, time.perf_counter() - began
         audio, real = (
@@ -253,7 +250,7 @@ class Loop:
         return update.epoch
 
     def _skip(self, outcome: StepResult, rows: str) -> None:
-        state, lr = self.state, self.config.settings.lr or 0.0
+        state, lr = self.state, self.settings.lr or 0.0
         state.skipped_steps.append(state.step)
         what = "gradient" if math.isfinite(outcome.totals.loss) else "loss"
         warn(f"Step {state.step} had a non-finite {what} and is skipped. Its rows: {rows}.")
@@ -270,8 +267,8 @@ class Loop:
         state = self.state
         for name, share in shares.items():
             state.shares.setdefault(name, []).append(round(share, 4))
-        if state.shares and (state.step % DIAGNOSE_EVERY == 0 or state.step == self.config.steps):
-            self._find("family", self.family.learner.diagnose(state.shares, self.config.steps))
+        if state.shares and (state.step % DIAGNOSE_EVERY == 0 or state.step == self.steps):
+            self._find("family", self.family.learner.diagnose(state.shares, self.steps))
 
     def _find(self, kind: str, diagnosis: str | None) -> None:
         """Say a diagnosis once, and withdraw it if the run recovers."""
@@ -283,10 +280,8 @@ class Loop:
         self.state.findings[kind] = diagnosis
 
     def _validate_if_due(self, epoch: float | None) -> None:
-        state, settings = self.state, self.config.settings
-        is_due = (
-            state.step == self.config.steps or state.step % (settings.eval_every or self.config.steps) == 0
-        )
+        state, settings = self.state, self.settings
+        is_due = state.step == self.steps or state.step % (settings.eval_every or self.steps) == 0
         is_done = state.step == (state.validations[-1][0] if state.validations else 0)
         if self.validate is None or not is_due or is_done:
             return
@@ -299,7 +294,7 @@ class Loop:
         self.family.network.train()
         state.validations.append([state.step, validation.error])
         if is_best := state.best_step == state.step:
-            self.best = {}
+            self.best, self.best_validation = {}, validation
         self._record("validation", epoch=epoch, error=validation.error, **validation.metrics)
         note(
             f"Step {state.step}: validation {validation.headline}" + (", the best so far" if is_best else "")
@@ -308,16 +303,16 @@ class Loop:
         self._find("worsening", health.diagnose_worsening(errors, settings.lr or 0.0))
 
     def _explain_early_stop(self) -> None:
-        if self.state.step < self.config.steps:
+        if self.state.step < self.steps:
             note(
-                f"Stopping early at step {self.state.step}: {self.config.settings.patience} validation(s) in a "
+                f"Stopping early at step {self.state.step}: {self.settings.patience} validation(s) in a "
                 "row brought no gain. A larger --patience would go on."
             )
 
     def _is_finished(self) -> bool:
-        patience, errors = self.config.settings.patience, [error for _, error in self.state.validations]
-        is_stale = bool(patience and errors and health.validations_since_best(errors) >= patience)
-        return self.state.step >= self.config.steps or is_stale
+        patience, errors = self.settings.patience, [error for _, error in self.state.validations]
+        is_stale = bool(patience and errors and health.validations_without_gain(errors) >= patience)
+        return self.state.step >= self.steps or is_stale
 
     def _record(self, event: str, **figures: object) -> None:
         if self.log:

@@ -13,7 +13,7 @@ from eartune.data.example import Example
 from eartune.data.plan import Unit, plan_updates
 from eartune.errors import DataError
 from eartune.families.family import Family
-from eartune.options import TrainSettings
+from eartune.options import Seconds, TrainSettings
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class Update:
     units: list[Unit]
 
 
-def count_updates(examples: Sequence[Example], settings: TrainSettings) -> int:
+def count_updates(examples: Sequence[Example], batch_size: int | None, batch_seconds: Seconds | None) -> int:
     """In one pass over these examples. It is the same in every epoch, whatever augmentation does."""
-    if settings.batch_size is not None:
-        return math.ceil(len(examples) / settings.batch_size)
-    assert settings.batch_seconds is not None
+    if batch_size is not None:
+        return math.ceil(len(examples) / batch_size)
+    assert batch_seconds is not None
     seconds = sum(example.seconds or 0.0 for example in examples)
-    return max(1, math.ceil(min(len(examples), seconds / settings.batch_seconds - 1e-6)))
+    return max(1, math.ceil(min(len(examples), seconds / batch_seconds - 1e-6)))
 
 
 class Sampler:
@@ -41,7 +41,7 @@ class Sampler:
 
     def updates(self, done: int) -> Iterator[Update]:
         """Without end, from the step after `done`."""
-        per_epoch = count_updates(self.examples, self.settings)
+        per_epoch = self._count(self.examples)
         for epoch in itertools.count(done // per_epoch):
             for step, units in enumerate(self._epoch(epoch), epoch * per_epoch + 1):
                 if step > done:
@@ -49,9 +49,12 @@ class Sampler:
 
     def repeated_units(self, steps: int) -> list[Unit]:
         """The units that recur unchanged within `steps` steps, and so are worth encoding once."""
-        if not self.family.network.encoder_frozen or steps <= count_updates(self.examples, self.settings):
+        if not self.family.network.encoder_frozen or steps <= self._count(self.examples):
             return []
         return [unit for update in self._fixed_plan for unit in update]
+
+    def _count(self, examples: Sequence[Example]) -> int:
+        return count_updates(examples, self.settings.batch_size, self.settings.batch_seconds)
 
     @cached_property
     def _fixed_plan(self) -> list[list[Unit]]:
@@ -81,7 +84,7 @@ class Sampler:
                 units.append(Unit((example,), family.learner.length(example) / speed, speed, noise_seed=seed))
         else:
             units = [Unit((example,), family.learner.length(example)) for example in examples]
-        updates = count_updates(examples, self.settings)
+        updates = self._count(examples)
         dealt = plan_updates(
             family.learner.pack(units, rng, updates), updates, rng, by_seconds=self.is_speech
         )
@@ -107,7 +110,7 @@ class StreamSampler(Sampler):
             before_pass = step
             for examples in filter(None, self.buffers()):
                 number += 1
-                if step + (count := count_updates(examples, self.settings)) <= done:
+                if step + (count := self._count(examples)) <= done:
                     step += count
                     continue
                 for units in self.plan(examples, number):

@@ -11,14 +11,14 @@ import torch
 from eartune.data.plan import Unit, micro_batches
 from eartune.errors import RunError
 from eartune.families.family import Family
-from eartune.families.learner import Item, Loss
-from eartune.families.network import Freezable
+from eartune.families.learner import Item
 from eartune.models.devices import is_out_of_memory
 from eartune.progress import note
 from eartune.training.checkpoints import State
 from eartune.training.frozen import FrozenCache
 from eartune.training.health import name_rows
 from eartune.training.memory import SMALLER_MODEL
+from eartune.training.objective import Objective
 from eartune.training.optimizer import Optimizer
 from eartune.training.processes import Processes
 
@@ -48,18 +48,18 @@ class StepResult:
     gradient_norm: float  # not finite if the update was skipped
 
 
+@dataclass
 class Step:
-    def __init__(
-        self,
-        family: Family,
-        optimizer: Optimizer,
-        cache: FrozenCache,
-        processes: Processes,
-        state: State,
-        seed: int,
-    ) -> None:
-        self.family, self.optimizer, self.cache = family, optimizer, cache
-        self.processes, self.state, self.seed = processes, state, seed
+    family: Family
+    objective: Objective
+    optimizer: Optimizer
+    cache: FrozenCache
+    processes: Processes
+    state: State
+    seed: int
+
+    def __post_init__(self) -> None:
+        family, optimizer, state = self.family, self.optimizer, self.state
         self.parameters = list(optimizer.parameters.values())
         self.scales_loss = family.network.autocast_dtype == torch.float16
         if not self.scales_loss:
@@ -120,7 +120,7 @@ class Step:
             totals, losses = LossTotals(), []
             for units in (batch for group in groups for batch in micro_batches(group, self.state.budget)):
                 try:
-                    loss = self.loss([by_unit[id(unit)] for unit in units])
+                    loss = self.objective.loss([by_unit[id(unit)] for unit in units])
                     if loss.total.requires_grad:
                         (loss.total * self.state.loss_scale).backward()
                 except (RuntimeError, MemoryError) as error:
@@ -140,20 +140,6 @@ class Step:
         torch.default_generator.manual_seed(seed)
         if self.family.device.type != "cpu":
             torch.get_device_module(self.family.device).manual_seed(seed)
-
-    def loss(self, items: Sequence[Item]) -> Loss:
-        family = self.family
-        with family.network.autocast():
-            batch = family.learner.collate(items, family.device)
-            if items[0].unit in self.cache:
-                return family.learner.loss(
-                    batch, self.cache.read([item.unit for item in items], family.device)
-                )
-            if family.network.encoder_frozen and isinstance(family.network, Freezable):
-                with torch.no_grad():
-                    encoded = family.network.encode_frozen(batch)
-                return family.learner.loss(batch, encoded)
-            return family.learner.loss(batch)
 
     def _make_room(self, units: Sequence[Unit]) -> None:
         self.optimizer.clear_gradients()
@@ -182,5 +168,5 @@ class Step:
     def culprits(self, items: Sequence[Item]) -> list[str]:
         """The rows whose loss is not finite by itself."""
         with torch.no_grad():
-            failing = [item for item in items if not math.isfinite(float(self.loss([item]).total))]
+            failing = [item for item in items if not math.isfinite(float(self.objective.loss([item]).total))]
         return [name_rows(item.unit.examples) for item in failing]

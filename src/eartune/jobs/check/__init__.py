@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 from eartune.data.audit import Audit, DecodeLabels, Faults, audit, overlap
 from eartune.data.audit.repeats import single_class
@@ -14,7 +14,7 @@ from eartune.data.request import Modality
 from eartune.data.tables.splits import role_of
 from eartune.errors import DataError, OptionError
 from eartune.jobs.check.profile import profile_of, rows_of
-from eartune.options import DataKeywords, DataOptions, LoadOptions, PathLike, TrainSettings, flag
+from eartune.options import Data, DataOptions, LoadOptions, PathLike, TrainSettings, flag, takes_options
 from eartune.progress import note, warn
 from eartune.results.check import CheckResult, Compared
 
@@ -33,36 +33,17 @@ class _ModelChecks:
     decode_labels: DecodeLabels | None = None
 
 
+@takes_options("check")
 def check(
-    data: Any,
-    *,
-    model: "PathLike | Model | None" = None,
-    decoder: PathLike | None = None,
-    length_adapter: bool = False,
-    eval: Any = None,
-    language: str | None = None,
-    task: str | None = None,
-    max_length: int | None = None,
-    tokenizer: PathLike | None = None,
-    trust_remote_code: bool = False,
-    **reading: Unpack[DataKeywords],
+    data: Data, *, model: "PathLike | Model | None" = None, eval: Data | None = None, **keywords: Any
 ) -> CheckResult:
     """Decode every row of `data` and list what is wrong. Bad rows are in the result, and raise nothing.
 
     With `model`, also what that model cannot learn from; its weights are not loaded. With `eval`, or for a
     corpus with splits of its own, also the evaluation rows and what they share with the training rows.
     """
-    options = DataOptions.from_keywords(reading)
-    settings = TrainSettings(
-        language=language, task=task, max_length=max_length, length_adapter=length_adapter
-    )
-    loading = LoadOptions(
-        trust_remote_code=trust_remote_code,
-        tokenizer=None if tokenizer is None else str(tokenizer),
-        decoder=None if decoder is None else str(decoder),
-        length_adapter=length_adapter,
-        weights=False,
-    )
+    options, settings = DataOptions.from_keywords(keywords), TrainSettings.from_keywords(keywords)
+    loading = LoadOptions.from_keywords(keywords, weights=False)
     if model is None:
         for name in ("decoder", "length_adapter", "tokenizer"):
             if getattr(loading, name):
@@ -102,6 +83,7 @@ def _checks_of(model: "PathLike | Model", loading: LoadOptions, settings: TrainS
 
     loaded = load_model(model, loading)
     predictor = loaded._predictor
+    settings.require_applicable(predictor.traits, "check")
     decoding = replace(settings.decoding(), language=None)
 
     def to_predict(example: Example) -> Iterator[Problem]:
@@ -152,7 +134,7 @@ def _modality_of(corpus: Corpus) -> Modality | None:
 
 
 def _evaluation_data(
-    data: Any, eval: Any, corpus: Corpus, options: DataOptions, modality: Modality | None
+    data: Data, eval: Data | None, corpus: Corpus, options: DataOptions, modality: Modality | None
 ) -> Iterator[tuple[Corpus, bool]]:
     """Each set, and whether its errors would stop `train`, which leaves a corpus's own test split alone."""
     options = replace(options, split=None)  # --split chooses the training rows

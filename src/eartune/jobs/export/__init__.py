@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from eartune import __version__
 from eartune.errors import EartuneError, ExportError, ModelError, OptionError, import_extra
@@ -16,15 +16,8 @@ from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
 from eartune.jobs.export.verification_data import SAMPLE, verification_rows
 from eartune.jobs.export.verifier import Verifier
-from eartune.options import (
-    DataKeywords,
-    DataOptions,
-    DecodeOptions,
-    LoadOptions,
-    PathLike,
-    require_choice,
-    require_number,
-)
+from eartune.options import DataOptions, DecodeOptions, LoadOptions, PathLike, takes_options
+from eartune.options.commands import ExportOptions
 from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.report.wording import clipped, count, short_name
@@ -38,45 +31,29 @@ ALLOWED_POINTS = 1.0
 DIFFERENCES_SHOWN = 10
 
 
-def export(
-    model: PathLike | Model,
-    *,
-    format: str,
-    out: PathLike,
-    int8: bool = False,
-    verify: Any = None,
-    language: str | None = None,
-    task: str | None = None,
-    max_length: int | None = None,
-    max_error_increase: float | None = None,
-    skip_bad: bool = False,
-    tokenizer: str | None = None,
-    trust_remote_code: bool = False,
-    **reading: Unpack[DataKeywords],
-) -> Export:
+@takes_options("export")
+def export(model: PathLike | Model, **keywords: Any) -> Export:
     """Export `model` as torchscript, onnx or ctranslate2 into the folder `out`, and verify it on `verify`.
 
     `max_error_increase` is what `int8` may cost, in percentage points: 1 unless given. An export that does not
     match its source raises `ExportError`, and leaves `out` as it was.
     """
-    require_choice("format", str(format), tuple(RUNTIMES))
-    require_number("max_error_increase", max_error_increase, allow_zero=True)
-    runtime, folder = RUNTIMES[format], expanded(out)
+    own, options = ExportOptions.from_keywords(keywords), DecodeOptions.from_keywords(keywords)
+    format, int8, max_error_increase = own.format, own.int8, own.max_error_increase
+    if str(format) not in RUNTIMES:
+        raise OptionError(f"--format is {format!r}. Choose from: {', '.join(RUNTIMES)}.")
+    runtime, folder = RUNTIMES[format], expanded(own.out)
     if int8 and not runtime.has_int8:
         others = " or ".join(name for name, other in RUNTIMES.items() if other.has_int8)
         raise OptionError(f"A {runtime.title} export is float32. --int8 goes with --format {others}.")
     if max_error_increase is not None and not int8:
         warn("--max-error-increase is for --int8. A float export must say just what its source says.")
     allowance = (ALLOWED_POINTS if max_error_increase is None else max_error_increase) / 100
-    data_options = DataOptions.from_keywords(reading)
-    options = DecodeOptions(language=language, task=task, max_length=max_length)
     require_free(folder)
 
     name = model._name if isinstance(model, Model) else str(model)
-    family = _source(model, name, LoadOptions("cpu", "fp32", trust_remote_code, tokenizer))
-    misfit, value = ("--task", task) if family.traits.modality == "text" else ("--max-length", max_length)
-    if value is not None:
-        raise OptionError(f"{misfit} does not apply to a {family.traits.modality} model.")
+    family = _source(model, name, LoadOptions.from_keywords(keywords, device="cpu", precision="fp32"))
+    options.require_applicable(family.traits, "export")
     if not isinstance(family, Exports):
         raise ModelError(f"{family.traits.family} models cannot be exported.")
     exportable = family.exportable(options)
@@ -88,7 +65,9 @@ def export(
         )
     for module in runtime.needs:
         import_extra(module, runtime.package)
-    data, examples = verification_rows(family, name, verify, data_options, options, skip_bad)
+    data, examples = verification_rows(
+        family, name, own.verify, DataOptions.from_keywords(keywords), options, own.skip_bad
+    )
     verifier = Verifier(family, examples, data, options, exportable.traits)
 
     with staged(folder) as stage:

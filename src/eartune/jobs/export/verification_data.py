@@ -1,7 +1,6 @@
 """The rows that an export is verified on: the user's, else the run's validation data, else packaged ones."""
 
 from pathlib import Path
-from typing import Any
 
 from eartune import sample
 from eartune.data.corpus import Corpus
@@ -11,7 +10,7 @@ from eartune.errors import DataError, OptionError
 from eartune.families.family import Family
 from eartune.jobs.export.verifier import spread_over
 from eartune.jobs.strict_audit import strict_audit
-from eartune.options import DataOptions, DecodeOptions, flag
+from eartune.options import Data, DataOptions, DecodeOptions, flag
 from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.report.wording import listed
@@ -21,7 +20,12 @@ SAMPLE = "the packaged sample"
 
 
 def verification_rows(
-    family: Family, model: str, data: Any, reading: DataOptions, options: DecodeOptions, skip_bad: bool
+    family: Family,
+    model: str,
+    data: Data | None,
+    reading: DataOptions,
+    options: DecodeOptions,
+    skip_bad: bool,
 ) -> tuple[str, list[Example]]:
     """Their name, and the rows."""
     modality = family.traits.modality
@@ -44,7 +48,7 @@ def verification_rows(
                 "Write the labels as the model does, or check --label-column."
             )
         return corpus.name, examples
-    if given := [name for name, value in vars(reading).items() if value is not None]:
+    if given := list(reading.given()):
         raise OptionError(f"{flag(given[0])} says how to read the data of --verify, and there is none.")
 
     if (manifest := _validation_of(model)) is not None:

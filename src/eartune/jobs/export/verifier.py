@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -41,24 +41,14 @@ class Run(NamedTuple):
     seconds: float
 
 
+@dataclass
 class Verifier:
-    def __init__(
-        self,
-        source: Predictor,
-        examples: Sequence[Example],
-        name: str,
-        options: DecodeOptions,
-        traits: Traits,
-    ) -> None:
-        """`traits` are the export's, so that both models' texts are normalised for its language."""
-        self.source, self.examples, self.name, self.options, self.traits = (
-            source,
-            examples,
-            name,
-            options,
-            traits,
-        )
-        self.said: list[Prediction] = []  # by the source
+    source: Predictor
+    examples: Sequence[Example]
+    name: str
+    options: DecodeOptions
+    traits: Traits  # the export's, so that both models' texts are normalised for its language
+    said: Sequence[Prediction] = ()  # by the source
 
     def verify(
         self, export: Predictor, int8: bool, allowance: float, *, may_be_foreign: bool

@@ -1,5 +1,6 @@
 """One run from its request to its result: begun, resumed, or found finished."""
 
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import cache, partial
@@ -8,54 +9,57 @@ from typing import Any
 
 import torch
 
-from eartune.data.corpus import Corpus
 from eartune.data.read import read
 from eartune.errors import ModelError, OptionError, RunError, import_extra
 from eartune.families.family import Family
 from eartune.families.learner import Recipe
 from eartune.families.registry import load_family
-from eartune.inference.assess import Assessment, compare
-from eartune.jobs.reporting import write_run_report
-from eartune.jobs.train.arguments import Request
+from eartune.inference.assess import Assessment
+from eartune.jobs.reporting import analyse, write_run_report
+from eartune.jobs.train.resuming import as_before, differences, different_run, require_agreement
 from eartune.jobs.train.scorer import Decoded, Scorer, assessment, shuffled_error
-from eartune.jobs.train.settings import (
-    announce,
-    as_before,
-    differences,
-    different_run,
-    require_agreement,
-    require_fitting,
-    resolve,
-)
+from eartune.jobs.train.settings import announce, requested, resolve
 from eartune.jobs.train.training_data import ScoredSet, TrainingData, gather_data, validation_manifest
 from eartune.models.devices import is_out_of_memory, keep_few_kernels
-from eartune.options import DEFAULT_SPEECH_MODEL, DEFAULT_TEXT_MODEL, LoadOptions, TrainSettings
+from eartune.options import (
+    DEFAULT_SPEECH_MODEL,
+    DEFAULT_TEXT_MODEL,
+    DataOptions,
+    LoadOptions,
+    RunOptions,
+    TrainSettings,
+)
+from eartune.options.config import stored_options
 from eartune.paths import expanded
 from eartune.progress import note, warn
+from eartune.report.analysis import Analysis, Training
+from eartune.report.wording import distinct_names
 from eartune.results.train import Change, TrainResult
 from eartune.runtimes.manifest import read_manifest
 from eartune.training.atomic import explained_write, staged_folder, write_atomically
 from eartune.training.checkpoints import Checkpoints
-from eartune.training.frozen import DEFAULT_GB
+from eartune.training.frozen import FrozenCache
 from eartune.training.health import diagnose_ignored_audio
-from eartune.training.loop import Loop, LoopConfig, Validation
+from eartune.training.loop import Loop, Validation
 from eartune.training.memory import SMALLER_MODEL
+from eartune.training.objective import SupervisedObjective
 from eartune.training.processes import Processes
 from eartune.training.run_folder import RunFolder
 from eartune.training.sampler import Sampler, StreamSampler
 from eartune.training.trainable import Trainable
 
 
-def run_training(request: Request) -> TrainResult:
-    if request.run.tensorboard:
+def run_training(run: RunOptions, given: dict[str, Any]) -> TrainResult:
+    """`given` holds the options of the call and of its config file."""
+    if run.tensorboard:
         import_extra("tensorboard", "tensorboard")
     keep_few_kernels()
-    processes = Processes.join(request.run.device)
-    folder = RunFolder(expanded(request.run.out or ""))
+    processes = Processes.join(given.get("device"))
+    folder = RunFolder(expanded(run.out or ""))
     with processes.on_own_device(), ExitStack() as stack, torch.random.fork_rng(devices=[]):
         processes.on_main(lambda: stack.enter_context(folder.owned()))
         try:
-            return _Run(request, folder, processes).finish()
+            return _Run(run, given, folder, processes).finish()
         except (RuntimeError, MemoryError) as error:  # outside a step, where there is no batch to split
             if not is_out_of_memory(error):
                 raise
@@ -71,16 +75,15 @@ class _Run:
     recipe: Recipe
     steps: int
 
-    def __init__(self, request: Request, folder: RunFolder, processes: Processes) -> None:
-        self.folder, self.processes = folder, processes
+    def __init__(
+        self, run: RunOptions, given: dict[str, Any], folder: RunFolder, processes: Processes
+    ) -> None:
+        self.run, self.given, self.folder, self.processes = run, given, folder, processes
         self.record: dict[str, Any] | None = processes.on_main(folder.read)
-        self.left_open = [name for name, value in asdict(request.settings).items() if value is None]
         # A run that failed before its first update must not stand in the way of the options that mend it.
         is_untrained = processes.on_main(folder.is_untrained)
-        self.request = replace(
-            request, settings=as_before(request.settings, None if is_untrained else self.record)
-        )
-        require_agreement(processes.on_all(self._load_and_resolve))
+        asked = as_before(given, self.record) if self.record and not is_untrained else dict(given)
+        require_agreement(processes.on_all(lambda: self._load_and_resolve(asked)))
         if self.record and (changed := differences(self.record, self.settings, self.data.fingerprint)):
             if not is_untrained:
                 raise different_run(folder.path, changed)
@@ -88,45 +91,34 @@ class _Run:
         if is_untrained:
             self.record = None
         self.scorer = Scorer(folder.cache / "predictions", processes, self.settings.decoding())
-        self.best_decoded: tuple[int, float, Decoded] | None = None  # its step, its error, and itself
+        self.best_decoded: Decoded | None = None  # the validation rows, if this launch found the best step
 
-    def _load_and_resolve(self) -> dict[str, Any]:
+    def _load_and_resolve(self, asked: dict[str, Any]) -> dict[str, Any]:
         """Load the model, check the data and resolve the settings. Gives what every process must find alike."""
-        self.family, corpus = self._open()
-        self.data = gather_data(corpus, self.family, self.request)
-        self.settings, self.recipe, self.steps = resolve(self.family, self.data)
-        return {"settings": asdict(self.settings), "fingerprint": self.data.fingerprint}
-
-    def _open(self) -> tuple[Family, Corpus]:
-        run, settings, corpus = self.request.run, self.request.settings, None
-        if settings.model is None:
-            if settings.decoder:
+        reading, corpus = DataOptions.from_keywords(asked), None
+        if "model" not in asked:
+            if "decoder" in asked:
                 raise OptionError(
                     "--decoder needs a speech encoder: add --model facebook/wav2vec2-base-960h."
                 )
-            corpus = read(run.data, self.request.reading)
+            corpus = read(self.run.data, reading)
             is_text = bool(corpus.examples) and corpus.examples[0].audio is None
-            settings = replace(settings, model=DEFAULT_TEXT_MODEL if is_text else DEFAULT_SPEECH_MODEL)
-            self.request = replace(self.request, settings=settings)
-        assert settings.model is not None
-        if read_manifest(Path(settings.model)):
+            asked["model"] = DEFAULT_TEXT_MODEL if is_text else DEFAULT_SPEECH_MODEL
+        model, settings = asked["model"], requested(asked)
+        if read_manifest(Path(model)):
             raise ModelError(
-                f"{settings.model} is an export, which cannot be trained. Give the model it was made from."
+                f"{model} is an export, which cannot be trained. Give the model it was made from."
             )
-        if Path(settings.model).is_relative_to(self.folder.path.resolve()):
+        if Path(model).is_relative_to(self.folder.path.resolve()):
             raise OptionError("--model lies inside --out, and would be overwritten. Use another --out.")
-        family = load_family(settings.model, self._load_options(joining=True), settings.seed)
-        require_fitting(settings, family.traits.modality)
-        return family, corpus or read(run.data, self.request.reading, modality=family.traits.modality)
-
-    def _load_options(self, *, joining: bool) -> LoadOptions:
-        run, settings = self.request.run, self.request.settings
-        options = LoadOptions(str(self.processes.device), run.precision, run.trust_remote_code)
-        if not joining:
-            return options
-        return replace(
-            options, tokenizer=run.tokenizer, decoder=settings.decoder, length_adapter=settings.length_adapter
-        )
+        self.loading = LoadOptions.from_keywords(asked, device=str(self.processes.device))
+        self.family = load_family(model, self.loading, settings.seed)
+        for options in (settings, self.run):
+            options.require_applicable(self.family.traits, "train")
+        corpus = corpus or read(self.run.data, reading, modality=self.family.traits.modality)
+        self.data = gather_data(corpus, self.family, settings, self.run, reading)
+        self.settings, self.recipe, self.steps = resolve(self.family, self.data)
+        return {"settings": asdict(self.settings), "fingerprint": self.data.fingerprint}
 
     def finish(self) -> TrainResult:
         record, data = self.record or {}, self.data
@@ -146,14 +138,23 @@ class _Run:
             note(
                 f"The run in {self.folder.path} is finished, so nothing is trained. More --epochs would go on."
             )
-            trained = cache(lambda: load_family(self.folder.model, self._load_options(joining=False)))
+            loading = replace(self.loading, tokenizer=None, decoder=None, length_adapter=False)
+            trained = cache(lambda: load_family(self.folder.model, loading))
         else:
             outcome = self._train(resumed_from)
             trained = cache(lambda: self.family)
-        afters = [self._after(rows, trained, outcome) for rows in sets]
-        result = self._result(outcome, resumed_from, sets, befores, afters)
+        names = ["validation"] * bool(data.validation) + distinct_names([rows.name for rows in data.tests])
+        analyses = [
+            analyse(name, self._after(rows, trained), before, chose_checkpoint=rows is data.validation)
+            for name, rows, before in zip(names, sets, befores, strict=True)
+        ]
+        changes = [
+            Change(rows.name, before.scores if before else None, analysis.this.scores, analysis.difference)
+            for rows, before, analysis in zip(sets, befores, analyses, strict=True)
+        ]
+        result = self._result(outcome, resumed_from, changes, analyses)
         if not is_finished or self.scorer.has_decoded or not self.processes.on_main(result.report.exists):
-            self.processes.on_main(lambda: self._write_report(result, sets, befores, afters))
+            self.processes.on_main(lambda: self._write_report(result, analyses))
         if not is_finished:
             self._write_record(outcome)
         return result
@@ -182,11 +183,13 @@ class _Run:
         return step
 
     def _write_record(self, outcome: dict[str, Any] | None) -> None:
-        settings = asdict(self.settings)
+        left_open = {name for name, option in TrainSettings.declared.items() if option.default is None} - set(
+            self.given
+        )
         record = {
-            "settings": settings,
-            "chosen_by_eartune": [name for name in self.left_open if settings[name] is not None],
-            "options": self.request.stored_options(),
+            "settings": asdict(self.settings),
+            "chosen_by_eartune": [name for name in self.settings.given() if name in left_open],
+            "options": stored_options(self.given),
             "fingerprint": self.data.fingerprint,
             "planned_steps": self.steps,
             "outcome": outcome,
@@ -194,7 +197,7 @@ class _Run:
         self.processes.on_main(lambda: self.folder.write(record))
 
     def _train(self, resume_step: int) -> dict[str, Any]:
-        family, data, settings, run = self.family, self.data, self.settings, self.request.run
+        family, data, settings = self.family, self.data, self.settings
         torch.manual_seed(settings.seed)
         family.learner.prepare(data.examples, settings, self.steps)
         trainable = Trainable(family, settings)
@@ -203,10 +206,22 @@ class _Run:
         spool = self.folder.spool / str(self.processes.rank)
         if data.stream:
             sampler = StreamSampler(family, data.examples, settings, partial(data.buffers, family, spool))
-        cache_gb = DEFAULT_GB if run.cache_gb is None else run.cache_gb
-        config = LoopConfig(settings, self.recipe, self.steps, run.save_every, cache_gb, run.tensorboard)
-        validate = self._validate if data.validation else None
-        state = Loop(trainable, sampler, config, self.folder, self.processes, validate).run(resume_step)
+        frozen = FrozenCache(self.folder.cache / "frozen")
+        loop = Loop(
+            trainable=trainable,
+            objective=SupervisedObjective(family, frozen),
+            sampler=sampler,
+            cache=frozen,
+            validate=self._validate if data.validation else None,
+            settings=settings,
+            options=self.run,
+            recipe=self.recipe,
+            steps=self.steps,
+            folder=self.folder,
+            processes=self.processes,
+        )
+        state = loop.run(resume_step)
+        self.best_decoded = loop.best_validation.predictions if loop.best_validation else None
         trainable.merge()
         self.processes.on_main(self._write_model)
         return {
@@ -224,9 +239,7 @@ class _Run:
         assert self.data.validation is not None
         decoded = self.scorer.decode(self.family, self.data.validation)
         scores = assessment(self.data.validation, decoded).scores
-        if self.best_decoded is None or scores.error <= self.best_decoded[1]:
-            self.best_decoded = (step, scores.error, decoded)
-        return Validation(scores.error, scores.metrics(), scores.headline())
+        return Validation(scores.error, scores.metrics(), scores.headline(), decoded)
 
     def _write_model(self) -> None:
         with staged_folder(self.folder.model) as staged:
@@ -236,39 +249,18 @@ class _Run:
         if self.data.validation and (manifest := validation_manifest(self.data.validation.examples)):
             write_atomically(self.folder.path / "validation.jsonl", manifest)
 
-    def _after(self, rows: ScoredSet, trained: Any, outcome: dict[str, Any]) -> Assessment:
-        def decode() -> Decoded:
-            if (
-                rows is self.data.validation
-                and self.best_decoded
-                and self.best_decoded[0] == outcome["best_step"]
-            ):
-                return self.best_decoded[2]
-            return self.scorer.decode(trained(), rows)
-
-        return self.scorer.remembered("after", rows, decode)
+    def _after(self, rows: ScoredSet, trained: Callable[[], Family]) -> Assessment:
+        known = self.best_decoded if rows is self.data.validation else None
+        return self.scorer.remembered("after", rows, lambda: known or self.scorer.decode(trained(), rows))
 
     def _result(
-        self,
-        outcome: dict[str, Any],
-        resumed_from: int,
-        sets: list[ScoredSet],
-        befores: list[Assessment | None],
-        afters: list[Assessment],
+        self, outcome: dict[str, Any], resumed_from: int, changes: list[Change], analyses: Sequence[Analysis]
     ) -> TrainResult:
-        changes = [
-            Change(rows.name, before.scores, after.scores, compare(after, before))
-            if before
-            else Change(rows.name, None, after.scores, None)
-            for rows, before, after in zip(sets, befores, afters, strict=True)
-        ]
-        found, shuffled = [], None
-        for change in changes:
-            if change.before and change.after.error > change.before.error:
-                found.append(_got_worse(change))
+        found = [_got_worse(each) for each in changes if each.before and each.after.error > each.before.error]
+        shuffled = None
         validation = changes.pop(0) if self.data.validation else None
         if validation and self.family.learner.may_ignore_audio:
-            shuffled = shuffled_error(self.family.traits, afters[0])
+            shuffled = shuffled_error(self.family.traits, analyses[0].this)
             if shuffled is not None and (
                 ignored := diagnose_ignored_audio(validation.after.error, shuffled, self.settings.lr or 0)
             ):
@@ -287,30 +279,13 @@ class _Run:
             tests=tuple(changes),
         )
 
-    def _write_report(
-        self,
-        result: TrainResult,
-        sets: list[ScoredSet],
-        befores: list[Assessment | None],
-        afters: list[Assessment],
-    ) -> None:
-        scored = [
-            (rows.name, before, after) for rows, before, after in zip(sets, befores, afters, strict=True)
-        ]
-        _, before, after = scored.pop(0) if self.data.validation else (None, None, None)
+    def _write_report(self, result: TrainResult, analyses: Sequence[Analysis]) -> None:
+        data, folder, settings = self.data, self.folder, self.settings
+        training = Training(
+            len(data.examples), data.seconds, folder.metrics, result.best_step, result.findings
+        )
         with explained_write(result.report):
-            write_run_report(
-                self.folder.path,
-                base_model=self.settings.model or "",
-                settings=asdict(self.settings),
-                rows=len(self.data.examples),
-                seconds=sum(example.seconds or 0.0 for example in self.data.examples),
-                before=before,
-                after=after,
-                tests=scored,
-                findings=result.findings,
-                card_folder=self.folder.model,
-            )
+            write_run_report(folder.path, settings.model or "", analyses, asdict(settings), training)
 
 
 def _got_worse(change: Change) -> str:

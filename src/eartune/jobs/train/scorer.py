@@ -18,6 +18,7 @@ from eartune.jobs.train.training_data import ScoredSet
 from eartune.options import DecodeOptions
 from eartune.prediction import Prediction, Word
 from eartune.progress import note
+from eartune.report.analysis import Assessed
 from eartune.training.atomic import write_atomically
 from eartune.training.processes import Processes
 
@@ -88,7 +89,7 @@ def assessment(rows: ScoredSet, decoded: Decoded) -> Assessment:
     return assessment_of(traits, rows.examples, predictions, decoded["seconds"])
 
 
-def shuffled_error(traits: Traits, scored: Assessment) -> float | None:
+def shuffled_error(traits: Traits, scored: Assessed) -> float | None:
     """The error when each row is given another row's audio.
 
     A transcript depends on its own audio alone, so shuffling the transcripts is the same and costs nothing.

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from eartune.audio.clip import FileClip
-from eartune.data.audit import Audit, audit
+from eartune.data.audit import Audit, Faults, audit
 from eartune.data.corpus import Corpus, Stream
 from eartune.data.example import Example
 from eartune.data.fingerprint import fingerprint
 from eartune.data.holdout import hold_out
 from eartune.data.read import all_of, read
+from eartune.data.request import Role
 from eartune.data.tables.splits import role_of
 from eartune.errors import BadRowsError, OptionError
 from eartune.families.family import Family
 from eartune.jobs.strict_audit import strict_audit, warn_of_overlap
-from eartune.jobs.train.arguments import Request
-from eartune.options import TrainSettings
+from eartune.options import Data, DataOptions, RunOptions, Seconds, TrainSettings
 from eartune.progress import note
 
 
@@ -45,6 +45,10 @@ class TrainingData:
     skipped_elsewhere: int = 0  # of `skipped`, the rows of validation and test data
     held_digests: Any = ()  # the validation rows that were taken from a stream
 
+    @property
+    def seconds(self) -> Seconds:
+        return sum(example.seconds or 0.0 for example in self.examples)
+
     def buffers(self, family: Family, spool: Path) -> Iterator[Sequence[Example]]:
         """One pass over the stream, each buffer checked as it comes."""
         assert self.stream is not None
@@ -64,9 +68,10 @@ class TrainingData:
             yield list(compress(checked.examples, ~np.isin(checked.digests, self.held_digests)))
 
 
-def gather_data(corpus: Corpus, family: Family, request: Request) -> TrainingData:
+def gather_data(
+    corpus: Corpus, family: Family, settings: TrainSettings, run: RunOptions, reading: DataOptions
+) -> TrainingData:
     """Every set is checked before any is refused, so that all faults show in one pass."""
-    run, settings = request.run, request.settings
     if corpus.stream and settings.max_steps is None:
         raise OptionError(
             f"{corpus.name} is a stream of unknown length, so say how long to train with --max-steps."
@@ -75,7 +80,7 @@ def gather_data(corpus: Corpus, family: Family, request: Request) -> TrainingDat
     note(f"Reading {corpus.name}" + (f": {columns}." if columns else "."))
     refusals: list[str] = []
 
-    def audited(source: Corpus, faults: Any) -> Audit | None:
+    def audited(source: Corpus, faults: Faults | None) -> Audit | None:
         try:
             return strict_audit(
                 source, faults=faults, decode_labels=family.learner.decode_labels, skip_bad=settings.skip_bad
@@ -84,8 +89,8 @@ def gather_data(corpus: Corpus, family: Family, request: Request) -> TrainingDat
             refusals.append(str(error))
             return None
 
-    def other(data: Any, role: Any) -> Audit | None:
-        options = replace(request.reading, split=None)  # --split chooses the training rows
+    def other(data: Data, role: Role) -> Audit | None:
+        options = replace(reading, split=None)  # --split chooses the training rows
         source = all_of(read(data, options, modality=family.traits.modality, role=role))
         if training is None:
             return audited(source, None)
@@ -124,7 +129,7 @@ def gather_data(corpus: Corpus, family: Family, request: Request) -> TrainingDat
     return data
 
 
-def _test_sources(test: Any) -> list[Any]:
+def _test_sources(test: Data | None) -> list[Data]:
     """A list of rows is one set; a list of paths, frames or lists is several."""
     if test is None:
         return []
@@ -133,7 +138,7 @@ def _test_sources(test: Any) -> list[Any]:
     return [test] if any(map(_is_row, test)) else list(test)
 
 
-def _is_row(item: Any) -> bool:
+def _is_row(item: object) -> bool:
     if isinstance(item, list):
         return bool(item) and not isinstance(item[0], Mapping | tuple | list)
     return isinstance(item, Mapping | tuple)

@@ -1,0 +1,46 @@
+"""Declared options as the flags of a command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from eartune.options import Option, flag, options_of
+from eartune.options.declaration import REQUIRED
+
+ModelArgument = Annotated[str, typer.Argument(help="A hub name, a transformers folder, a run or an export.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+
+
+def with_flags(job: str, command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` a flag for each option of `job`. Those that the user sets arrive in its `**keywords`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    options, named = options_of(job), {parameter.name for parameter in own}
+    added = [_parameter(option, "config" in options) for name, option in options.items() if name not in named]
+    added.sort(key=lambda parameter: parameter.default is not REQUIRED)
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        command(**{name: value for name, value in values.items() if value is not None})
+
+    call.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    return call
+
+
+def _parameter(option: Option, has_config: bool) -> inspect.Parameter:
+    kind, names = option.parsed_as, flag(option.name)
+    if kind is bool and has_config:
+        names += "/" + (option.off_flag or flag(f"no_{option.name}"))
+    described = typer.Option(
+        names,
+        help=option.help + " May be repeated." * option.repeatable,
+        metavar=option.metavar or {int: "N", float: "X", str: "TEXT"}.get(kind),
+        rich_help_panel=option.section,
+    )
+    hint: Any = (list[kind] if option.repeatable else kind) | None  # type: ignore[valid-type]
+    default = option.default if option.default is REQUIRED or kind is str else None
+    return inspect.Parameter(
+        option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[hint, described]
+    )

@@ -1,0 +1,61 @@
+"""Declared options as the keywords of a Python function."""
+
+import difflib
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar, cast
+
+from eartune.errors import OptionError
+from eartune.options.declaration import REQUIRED, Option, Options, options_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def takes_options(job: str, group: type[Options] | None = None) -> Callable[[Function], Function]:
+    """Make a function's `**keywords` the options of `job`, or those of them that are in `group`.
+
+    Its signature and docstring list them. It receives those that the caller gave, checked; `None` is not given.
+    """
+    options = {
+        name: option for name, option in options_of(job).items() if not group or name in group.declared
+    }
+
+    def decorate(function: Function) -> Function:
+        written = inspect.signature(function)
+        *own, _ = written.parameters.values()
+        added = {name: option for name, option in options.items() if name not in written.parameters}
+        signature = written.replace(parameters=[*own, *(_parameter(each, job) for each in added.values())])
+
+        @functools.wraps(function)
+        def checked(*arguments: Any, **keywords: Any) -> Any:
+            for name, value in list(keywords.items()):
+                require_known(name, signature.parameters)
+                if name in added:
+                    added[name].check(value)
+                    if value is None and added[name].default is not REQUIRED:
+                        del keywords[name]
+            signature.bind(*arguments, **keywords)
+            return function(*arguments, **keywords)
+
+        checked.__signature__ = signature  # type: ignore[attr-defined]
+        listing = "".join(f"\n    {name}: {option.help}" for name, option in options.items())
+        checked.__doc__ = f"{inspect.getdoc(function) or ''}\n\nOptions:{listing}"
+        return cast(Function, checked)
+
+    return decorate
+
+
+def require_known(name: str, known: Collection[str], place: str = "There") -> None:
+    if name not in known:
+        advice = "".join(
+            f" Did you mean {close}?" for close in difflib.get_close_matches(name, list(known), 1)
+        )
+        raise OptionError(f"{place} is no option named {name!r}.{advice}")
+
+
+def _parameter(option: Option, job: str) -> inspect.Parameter:
+    # Where a config file may fill it in, leaving an option out does not mean its default.
+    is_open = "config" in options_of(job) and option.parsed_as is not bool
+    default, hint = (None, option.type | None) if is_open else (option.default, option.type)
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint)

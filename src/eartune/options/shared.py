@@ -1,0 +1,121 @@
+"""The options of several jobs, grouped by the layer that reads them. `None` means that eartune chooses."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from eartune.options.declaration import Ability, Option, Options
+from eartune.options.values import PathLike
+
+TASKS = ("transcribe", "translate")
+
+SPEECH = Ability("hears", "speech models")
+TEXT = Ability("reads_text", "text classifiers")
+TRANSLATION = Ability("translates", "models that can be told to translate, such as Whisper")
+WINDOWS = Ability("has_windows", "models that pad each clip to a window, such as Whisper")
+
+READING_JOBS = ("check", "train", "evaluate", "score", "classify", "export")
+RUNNING_JOBS = ("demo", "train", "evaluate", "transcribe", "classify", "segment", "load")
+LOADING_JOBS = ("check", "train", "evaluate", "transcribe", "classify", "export", "load")
+SPEECH_JOBS = ("check", "train", "evaluate", "transcribe")
+MACHINE = "Machine"
+
+
+@dataclass(frozen=True)
+class DataOptions(Options, jobs=READING_JOBS, section="Reading data (ordinary files need none of these)"):
+    audio_column: Annotated[str | None, Option("The column of audio paths.", "COLUMN")] = None
+    text_column: Annotated[str | None, Option("The column of transcripts or texts.", "COLUMN")] = None
+    label_column: Annotated[str | None, Option("The column of class labels.", "COLUMN")] = None
+    speaker_column: Annotated[str | None, Option("The column of speakers.", "COLUMN")] = None
+    pair_column: Annotated[str | None, Option("The column of second texts, for text pairs.", "COLUMN")] = None
+    audio_root: Annotated[PathLike | None, Option("The folder that audio paths start from.", "DIR")] = None
+    split: Annotated[str | None, Option("Which of a corpus's own splits to read.", "NAME")] = None
+    delimiter: Annotated[str | None, Option("The separator between cells.", "CHARACTER")] = None
+    encoding: Annotated[
+        str | None, Option("The text encoding, such as cp1252.", "NAME", (*READING_JOBS, "segment"))
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class JoinOptions(Options, jobs=("check", "train"), section="Model"):
+    decoder: Annotated[str | None, Option("A text model to join to a speech encoder.", "MODEL")] = None
+    length_adapter: Annotated[bool, Option("Shorten the encoder's output for the decoder.")] = False
+
+
+@dataclass(frozen=True)
+class LoadOptions(JoinOptions, jobs=RUNNING_JOBS, section=MACHINE):
+    device: Annotated[str | None, Option("cpu, cuda or cuda:N.", "DEVICE")] = None
+    precision: Annotated[
+        str | None,
+        Option("fp32, fp16 or bf16.", "TYPE", choices=("auto", "fp32", "fp16", "bf16"), stored=True),
+    ] = None
+    trust_remote_code: Annotated[
+        bool, Option("Run code that comes with the model.", jobs=(*LOADING_JOBS, "segment"))
+    ] = False
+    tokenizer: Annotated[
+        str | None,
+        Option(
+            "The model whose tokenizer a bare checkpoint uses.", "MODEL", LOADING_JOBS, "Model", stored=True
+        ),
+    ] = None
+    weights: bool = True  # False builds the model on the meta device, which is enough to check data
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(Options, jobs=("train", "evaluate", "transcribe")):
+    """What decides a prediction, and so is also among a run's settings."""
+
+    language: Annotated[
+        str | None,
+        Option(
+            "The spoken language of rows that name none: de, de-DE or German.",
+            "LANGUAGE",
+            (*SPEECH_JOBS, "score", "segment", "export"),
+            needs=SPEECH,
+            only_warns_in=(*SPEECH_JOBS, "export"),
+        ),
+    ] = None
+    task: Annotated[
+        str | None,
+        Option(
+            "Whisper: transcribe or translate.",
+            "TASK",
+            (*SPEECH_JOBS, "export"),
+            choices=TASKS,
+            needs={"transcribe": SPEECH, "translate": TRANSLATION},
+            only_warns_in=SPEECH_JOBS,
+        ),
+    ] = None
+    beams: Annotated[
+        int, Option("Beam width; 1, the default, decodes greedily.", needs=SPEECH, only_warns_in=SPEECH_JOBS)
+    ] = 1
+    window: Annotated[
+        str | None,
+        Option(
+            "Whisper: fitted, or full for the stock 30 s.",
+            "KIND",
+            choices=("auto", "fitted", "full"),
+            needs={"auto": SPEECH, "fitted": WINDOWS, "full": WINDOWS},
+            only_warns_in=("evaluate", "transcribe"),
+        ),
+    ] = None
+    max_length: Annotated[
+        int | None,
+        Option(
+            "Classifiers: cut texts to this many tokens.",
+            jobs=("check", "train", "evaluate", "classify", "export"),
+            needs=TEXT,
+            only_warns_in=("check", "evaluate"),
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class DecodeOptions(PredictOptions, jobs=("evaluate", "transcribe", "classify")):
+    batch_size: Annotated[int | None, Option("Rows predicted at once. Results do not depend on it.")] = None
+    words: Annotated[bool, Option("Give each word's times and confidence.", jobs=("transcribe",))] = False
+    logits: bool = False  # keep each prediction's logits, to compare an export with its source
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(Options, jobs=("train", "evaluate", "export")):
+    skip_bad: Annotated[bool, Option("Leave out rows with errors, and count them.")] = False
