@@ -17,19 +17,14 @@ if TYPE_CHECKING:
     from eartune.jobs.segment import segment
     from eartune.jobs.train import train
     from eartune.jobs.transcribe import transcribe
-    from eartune.results import (
-        CheckResult,
-        Classification,
-        ClassScores,
-        Difference,
-        Evaluation,
-        Export,
-        Segmentation,
-        SpeechScores,
-        TrainResult,
-        Transcript,
-        TranscriptStream,
-    )
+    from eartune.results.check import CheckResult
+    from eartune.results.classify import Classification
+    from eartune.results.evaluate import Evaluation
+    from eartune.results.export import Export
+    from eartune.results.scores import ClassScores, Difference, SpeechScores
+    from eartune.results.segment import Segmentation
+    from eartune.results.train import TrainResult
+    from eartune.results.transcribe import Transcript, TranscriptStream
 
 __version__ = "0.1.0"
 __all__ = [
@@ -62,6 +57,20 @@ __all__ = [
     "train",
     "transcribe",
 ]
+_HOMES = {
+    "Model": "inference.model",
+    "CheckResult": "results.check",
+    "Classification": "results.classify",
+    "Evaluation": "results.evaluate",
+    "Export": "results.export",
+    "ClassScores": "results.scores",
+    "Difference": "results.scores",
+    "SpeechScores": "results.scores",
+    "Segmentation": "results.segment",
+    "TrainResult": "results.train",
+    "Transcript": "results.transcribe",
+    "TranscriptStream": "results.transcribe",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -70,8 +79,7 @@ def __getattr__(name: str) -> Any:
         return import_module("eartune.hf")
     if name not in __all__:
         raise AttributeError(f"module 'eartune' has no attribute {name!r}")
-    home = "inference.model" if name == "Model" else "results" if name[0].isupper() else f"jobs.{name}"
-    return getattr(import_module(f"eartune.{home}"), name)
+    return getattr(import_module("eartune." + _HOMES.get(name, f"jobs.{name}")), name)
 
 
 def __dir__() -> list[str]:

@@ -19,6 +19,7 @@ from eartune.audio.clip import short_path
 from eartune.cli.terminal import out, printable, show
 from eartune.data.audit.listing import counted, grouped
 from eartune.options import Seconds
+from eartune.report.curves import round_step
 from eartune.results.check import CheckResult, Finding, problem_json
 
 MAX_BINS = 10
@@ -121,7 +122,7 @@ def _show_durations(seconds: NDArray[np.float64]) -> None:
     # A few very long clips get a bin of their own, so that they do not squeeze the others into one.
     lower, upper = np.percentile(seconds, [25, 75])
     top = seconds[seconds <= max(upper + 5 * (upper - lower), 2 * upper)].max()
-    step = _round_step((top - seconds.min()) / (MAX_BINS - 1))
+    step = round_step(max((top - seconds.min()) / (MAX_BINS - 1), 0.1))
     bins = np.ceil(seconds / step - 1e-9).astype(int)  # a bin holds its upper edge, as a 30 s limit does
     first, last = int(bins.min()), math.ceil(top / step - 1e-9)
     counts = np.bincount(np.minimum(bins, last + 1) - first)
@@ -202,9 +203,3 @@ def _duration(seconds: Seconds) -> str:
     if seconds >= 3600:
         return f"{seconds / 3600:,.2f} hours"
     return f"{seconds / 60:.1f} minutes" if seconds >= 60 else f"{seconds:.1f} seconds"
-
-
-def _round_step(least: float) -> float:
-    """The smallest of 0.1, 0.2, 0.5, 1, 2, 5 and so on that is at least `least`."""
-    power = 10.0 ** math.floor(math.log10(max(least, 0.1)))
-    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)

@@ -9,23 +9,27 @@ import typer
 
 from eartune.options import Option, flag, options_of
 from eartune.options.declaration import REQUIRED
+from eartune.options.shared import SECTIONS
 
 ModelArgument = Annotated[str, typer.Argument(help="A hub name, a transformers folder, a run or an export.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 
 
 def with_flags(job: str, command: Callable[..., None]) -> Callable[..., None]:
-    """Give `command` a flag for each option of `job`. Those that the user sets arrive in its `**keywords`."""
-    *own, _ = inspect.signature(command).parameters.values()
+    """Give `command` a flag for each option of `job`. It ends in `json, **keywords`, and gets those that are set."""
+    *own, json, _ = inspect.signature(command).parameters.values()
     options, named = options_of(job), {parameter.name for parameter in own}
-    added = [_parameter(option, "config" in options) for name, option in options.items() if name not in named]
-    added.sort(key=lambda parameter: parameter.default is not REQUIRED)
+    # By section, and in each the command's own options before those that it shares.
+    ordered = sorted(
+        options.values(), key=lambda option: ((None, *SECTIONS).index(option.section), len(option.jobs))
+    )
+    added = [_parameter(option, "config" in options) for option in ordered if option.name not in named]
 
     @functools.wraps(command)
     def call(**values: Any) -> None:
         command(**{name: value for name, value in values.items() if value is not None})
 
-    call.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    call.__signature__ = inspect.Signature([*own, *added, json.replace(kind=json.KEYWORD_ONLY)])  # type: ignore[attr-defined]
     return call
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from eartune.cli import flags, terminal
+from eartune.report.wording import count
 
 
 def command(
@@ -22,7 +23,7 @@ def command(
         terminal.show_json(result.to_json())
     else:
         terminal.show(
-            f"{result.manifest}: {result.rows} row{'s' * (result.rows != 1)}, {result.seconds / 60:.1f} minutes, "
+            f"{result.manifest}: {count(result.rows, 'row')}, {result.seconds / 60:.1f} minutes, "
             f"{result.kept_words} of {result.words} words"
         )
         if result.doubtful:

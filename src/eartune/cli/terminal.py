@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -31,7 +30,7 @@ def show(text: str = "", style: str | None = None) -> None:
     out.print(printable(text), style=style)
 
 
-def show_json(value: Any) -> None:
+def show_json(value: object) -> None:
     """One JSON value on one line."""
     in_utf8 = (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"
     print(json.dumps(value, ensure_ascii=not in_utf8, allow_nan=False))

@@ -10,6 +10,8 @@ from eartune.options.values import Data, PathLike, Seconds
 
 @dataclass(frozen=True)
 class CheckOptions(Options, jobs=("check",)):
+    """`check` names these itself, because in Python `model` may also be a loaded `Model`."""
+
     model: Annotated[PathLike | None, Option("Also find what this model cannot learn from.", "MODEL")] = None
     eval: Annotated[
         Data | None, Option("Evaluation data: check it too, and find what it shares with DATA.", "DATA")

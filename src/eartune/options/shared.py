@@ -17,11 +17,13 @@ READING_JOBS = ("check", "train", "evaluate", "score", "classify", "export")
 RUNNING_JOBS = ("demo", "train", "evaluate", "transcribe", "classify", "segment", "load")
 LOADING_JOBS = ("check", "train", "evaluate", "transcribe", "classify", "export", "load")
 SPEECH_JOBS = ("check", "train", "evaluate", "transcribe")
-MACHINE = "Machine"
+
+SECTIONS = ("Model", "Training", "Scoring", "Machine", "Reading data (ordinary files need none of these)")
+MODEL, TRAINING, SCORING, MACHINE, READING = SECTIONS  # of --help, in order
 
 
 @dataclass(frozen=True)
-class DataOptions(Options, jobs=READING_JOBS, section="Reading data (ordinary files need none of these)"):
+class DataOptions(Options, jobs=READING_JOBS, section=READING):
     audio_column: Annotated[str | None, Option("The column of audio paths.", "COLUMN")] = None
     text_column: Annotated[str | None, Option("The column of transcripts or texts.", "COLUMN")] = None
     label_column: Annotated[str | None, Option("The column of class labels.", "COLUMN")] = None
@@ -36,7 +38,7 @@ class DataOptions(Options, jobs=READING_JOBS, section="Reading data (ordinary fi
 
 
 @dataclass(frozen=True, kw_only=True)
-class JoinOptions(Options, jobs=("check", "train"), section="Model"):
+class JoinOptions(Options, jobs=("check", "train"), section=MODEL):
     decoder: Annotated[str | None, Option("A text model to join to a speech encoder.", "MODEL")] = None
     length_adapter: Annotated[bool, Option("Shorten the encoder's output for the decoder.")] = False
 
@@ -54,7 +56,7 @@ class LoadOptions(JoinOptions, jobs=RUNNING_JOBS, section=MACHINE):
     tokenizer: Annotated[
         str | None,
         Option(
-            "The model whose tokenizer a bare checkpoint uses.", "MODEL", LOADING_JOBS, "Model", stored=True
+            "The model whose tokenizer a bare checkpoint uses.", "MODEL", LOADING_JOBS, MODEL, stored=True
         ),
     ] = None
     weights: bool = True  # False builds the model on the meta device, which is enough to check data

@@ -8,8 +8,11 @@ from eartune.errors import OptionError
 from eartune.options.declaration import Ability, Option, Options
 from eartune.options.shared import (
     MACHINE,
+    MODEL,
+    SCORING,
     SPEECH,
     TEXT,
+    TRAINING,
     AuditOptions,
     DecodeOptions,
     JoinOptions,
@@ -20,11 +23,10 @@ from eartune.options.values import Data, PathLike, Seconds
 DEFAULT_SPEECH_MODEL = "openai/whisper-small"
 DEFAULT_TEXT_MODEL = "distilbert/distilbert-base-uncased"
 DEFAULT_LORA_RANK = 16
-SCORING = "Scoring"
 
 
 @dataclass(frozen=True)
-class TrainSettings(AuditOptions, PredictOptions, JoinOptions, jobs=("train",), section="Training"):
+class TrainSettings(AuditOptions, PredictOptions, JoinOptions, jobs=("train",), section=TRAINING):
     """What decides a run's weights. run.json holds them all, and a resumed run is held to them."""
 
     model: Annotated[
@@ -32,7 +34,7 @@ class TrainSettings(AuditOptions, PredictOptions, JoinOptions, jobs=("train",), 
         Option(
             "A hub name or a folder. Default: whisper-small, or DistilBERT for text.",
             "MODEL",
-            section="Model",
+            section=MODEL,
         ),
     ] = None
     epochs: Annotated[

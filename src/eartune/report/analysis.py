@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,11 +108,11 @@ class Report:
     model: str
     other_model: str | None
     analyses: Sequence[Analysis]  # the first is the one that is taken apart
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
     training: Training | None = None
 
 
-def highest(values: NDArray[Any], limit: int | None = None) -> list[int]:
+def highest(values: NDArray[np.float64], limit: int | None = None) -> list[int]:
     """The places of the values above 0, greatest first, and earlier first among equals."""
     order = np.argsort(-values, kind="stable")[:limit]
     return order[values[order] > 0].tolist()

@@ -82,7 +82,7 @@ def _chart(
 ) -> Chart:
     right = max(last_step, 1)
     highest = max(max(value for _, value in points), 1e-6)
-    y_gap, x_gap = _round_gap(highest / 4), max(_round_gap(right / 6), 1)
+    y_gap, x_gap = round_step(highest / 4), max(round_step(right / 6), 1)
     y_gaps = math.ceil(highest / y_gap)
 
     def place(step: float, value: float) -> Point:
@@ -99,6 +99,7 @@ def _chart(
     )
 
 
-def _round_gap(least: float) -> float:
+def round_step(least: float) -> float:
+    """The smallest of 0.1, 0.2, 0.5, 1, 2, 5 and so on that is at least `least`."""
     power = 10.0 ** math.floor(math.log10(least))
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least * (1 - 1e-9))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath, PureWindowsPath
-from typing import Any
 
 from eartune.options import Seconds
 
@@ -59,13 +58,13 @@ def duration(seconds: Seconds) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.1f} hours"
 
 
-def setting_values(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
+def setting_values(settings: Mapping[str, object]) -> list[tuple[str, str]]:
     """Without the options that are unset or switched off."""
     chosen = {name: value for name, value in settings.items() if value is not None and value is not False}
     return [(name.replace("_", " "), _value(value)) for name, value in chosen.items()]
 
 
-def _value(value: Any) -> str:
+def _value(value: object) -> str:
     if value is True:
         return "yes"
     if isinstance(value, float):

@@ -4,7 +4,6 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any
 
 from eartune.errors import import_extra
 from eartune.training.atomic import explained_write
@@ -26,7 +25,7 @@ class MetricsLog:
     def size(self) -> int:
         return self.path.stat().st_size
 
-    def write(self, event: str, step: int, **figures: Any) -> None:
+    def write(self, event: str, step: int, **figures: object) -> None:
         plain = {
             name: None if isinstance(value, float) and not math.isfinite(value) else value
             for name, value in figures.items()

@@ -92,7 +92,7 @@ class Processes:
             distributed.all_reduce(total)
         return total.tolist()
 
-    def gather(self, value: Any) -> list[Any]:
+    def gather(self, value: T) -> list[T]:
         """Every process's value, by rank. It travels as JSON, so nothing is unpickled."""
         if self.size == 1:
             return [value]

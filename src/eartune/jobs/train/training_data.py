@@ -12,6 +12,7 @@ import numpy as np
 
 from eartune.audio.clip import FileClip
 from eartune.data.audit import Audit, Faults, audit
+from eartune.data.audit.repeats import Digests
 from eartune.data.corpus import Corpus, Stream
 from eartune.data.example import Example
 from eartune.data.fingerprint import fingerprint
@@ -43,7 +44,7 @@ class TrainingData:
     tests: list[ScoredSet] = field(default_factory=list)
     stream: Stream | None = None
     skipped_elsewhere: int = 0  # of `skipped`, the rows of validation and test data
-    held_digests: Any = ()  # the validation rows that were taken from a stream
+    held_digests: Digests | tuple[()] = ()  # the validation rows that were taken from a stream
 
     @property
     def seconds(self) -> Seconds:
@@ -52,15 +53,17 @@ class TrainingData:
     def buffers(self, family: Family, spool: Path) -> Iterator[Sequence[Example]]:
         """One pass over the stream, each buffer checked as it comes."""
         assert self.stream is not None
-        checks: Any = {
-            "faults": partial(family.learner.faults, settings=self.settings),
-            "decode_labels": family.learner.decode_labels,
-        }
+        faults, decode_labels = (
+            partial(family.learner.faults, settings=self.settings),
+            family.learner.decode_labels,
+        )
         skipped = self.skipped_elsewhere
         for chunk in self.stream.chunks(spool):
-            checked = audit(chunk, **checks)
+            checked = audit(chunk, faults=faults, decode_labels=decode_labels)
             if checked.skipped and not self.settings.skip_bad:
-                strict_audit(chunk, **checks)  # raises, with every bad row of the buffer
+                strict_audit(
+                    chunk, faults=faults, decode_labels=decode_labels
+                )  # raises, with every bad row of the buffer
             skipped += checked.skipped
             if skipped > self.skipped:
                 self.skipped = skipped
