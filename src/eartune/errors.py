@@ -18,6 +18,17 @@ class DataError(EartuneError):
     """Rows, text or audio cannot be read or used."""
 
 
+class RowError(DataError):
+    """One row cannot be used. Its parts are kept apart, so that it can be listed among a manifest's problems."""
+
+    def __init__(self, kind: str, message: str, fix: str = "") -> None:
+        super().__init__(kind, message, fix)
+        self.kind, self.message, self.fix = kind, message, fix  # as in `Problem`
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.fix}".strip()
+
+
 class BadRowsError(DataError):
     """The data was read, and some of its rows cannot be used."""
 

@@ -172,11 +172,12 @@ def test_parquet_keeps_embedded_audio_in_place(tmp_path, monkeypatch, large_grou
 
 
 def test_datasets_audio_needs_no_torchcodec():
-    dataset = datasets.Dataset(embedded()).cast_column("audio", datasets.Audio(sampling_rate=8000))
+    stored = embedded()  # a WAV of floats holds the time at which it was written
+    dataset = datasets.Dataset(stored).cast_column("audio", datasets.Audio(sampling_rate=8000))
     assert is_embedded(load(dataset))
     assert is_embedded(load(dataset.to_iterable_dataset()))
     assert not is_embedded(load(dataset.shuffle(seed=0)))
-    assert undecoded(dataset)[1]["audio"]["bytes"] == wav_bytes(0.2, 1)
+    assert undecoded(dataset)[1]["audio"]["bytes"] == stored["audio"][1]["bytes"].as_py()
 
 
 def test_a_converter_keeps_its_columns_through_pickling():

@@ -1,19 +1,10 @@
 """The error for audio that cannot be used."""
 
-from eartune.errors import DataError
+from eartune.errors import RowError
 
 
-class AudioError(DataError):
-    """Its parts are kept apart, so that the audit can list it among a manifest's other problems."""
-
-    def __init__(self, kind: str, message: str, fix: str = "") -> None:
-        super().__init__(kind, message, fix)
-        self.kind = kind  # a stable snake_case name, such as "missing_audio"
-        self.message = message
-        self.fix = fix
-
-    def __str__(self) -> str:
-        return f"{self.message} {self.fix}".strip()
+class AudioError(RowError):
+    """A clip is missing, damaged or past a limit."""
 
 
 class CodecError(Exception):

@@ -1,6 +1,6 @@
 """What reading a source gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -30,3 +30,8 @@ class Corpus:
     split: str | None = None  # which of the corpus's own splits this is
     splits: tuple[str, ...] = ()  # which of "train", "validation" and "test" it has
     stream: Stream | None = None
+
+    @classmethod
+    def of(cls, name: str, outcomes: Sequence[Example | Problem], layout: str) -> "Corpus":
+        examples = [outcome for outcome in outcomes if isinstance(outcome, Example)]
+        return cls(name, examples, [outcome for outcome in outcomes if isinstance(outcome, Problem)], layout)

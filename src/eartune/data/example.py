@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from eartune.audio.clip import Clip
+from eartune.errors import RowError
 from eartune.options import Seconds
 
 Label: TypeAlias = str | int
@@ -37,6 +38,13 @@ class Problem:
     line: int
     message: str  # what is wrong
     fix: str = ""  # how to mend it
+
+    def __str__(self) -> str:
+        return f"{self.file}{f':{self.line}' if self.line else ''}  {self.message} {self.fix}".strip()
+
+    @classmethod
+    def of(cls, error: RowError, file: str, line: int) -> "Problem":
+        return cls(error.kind, "error", file, line, error.message, error.fix)
 
     @classmethod
     def error(cls, example: Example, kind: str, message: str, fix: str = "") -> "Problem":

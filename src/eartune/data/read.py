@@ -1,7 +1,7 @@
 """The way in for all data: a path, a hub name or a Python object becomes a `Corpus`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from eartune import progress
@@ -16,9 +16,9 @@ from eartune.data.stream import held_bytes
 from eartune.data.tables import splits
 from eartune.data.tables.formats import open_table
 from eartune.data.tables.row_reader import RowReader, with_one_label_type
-from eartune.data.tables.table import RowError
+from eartune.data.tables.table import Row
 from eartune.data.tables.values import as_text
-from eartune.errors import BadRowsError, DataError
+from eartune.errors import BadRowsError, DataError, RowError
 from eartune.options import DataOptions
 from eartune.paths import expanded, is_folder
 
@@ -50,7 +50,10 @@ def read(
 
 def _read(data: object, request: Request, name: str | None = None) -> Corpus:
     if isinstance(data, str | os.PathLike):
-        corpus = _read_named(os.fsdecode(data), request)
+        if not (name := os.fsdecode(data)).strip():
+            raise DataError("The data's path is empty. Give a manifest, a corpus folder or a hub data set.")
+        path = expanded(name)
+        corpus = read_path(path, request) if os.path.lexists(path) else read_hub(name, request)
     elif isinstance(data, list | tuple) and data and all(map(_is_source, data)):
         names = [f"{type(source).__name__} {place}" for place, source in enumerate(data, 1)]
         corpus = combine([_read(source, request, name) for source, name in zip(data, names, strict=True)])
@@ -62,15 +65,6 @@ def _read(data: object, request: Request, name: str | None = None) -> Corpus:
         corpus = read_object(data, request, name)
     corpus.examples = with_one_label_type(corpus.examples)
     return corpus
-
-
-def _read_named(name: str, request: Request) -> Corpus:
-    if not name.strip():
-        raise DataError("The data's path is empty. Give a manifest, a corpus folder or a hub data set.")
-    path = expanded(name)
-    if os.path.lexists(path):
-        return read_path(path, request)
-    return read_hub(name, request)
 
 
 def _is_source(item: object) -> bool:
@@ -121,28 +115,22 @@ def read_scored(data: object, options: DataOptions) -> list[tuple[Example, str]]
         table = open_table(path / "predictions.jsonl" if is_folder(path) else path, request)
     else:
         table = table_of_object(data)
-    reader, hypotheses = RowReader(table, request), []
-    outcomes: list[tuple[str, Example | Problem]] = []
-    for line, row in reader.rows:
-        outcome, hypothesis = reader.convert(line, row), None
-        try:
-            if (hypothesis := as_text(row.get(reader.columns["hypothesis"]), "hypothesis")) is None:
-                raise RowError("missing_hypothesis", "The row has no hypothesis.", 'Write "" for no output.')
-        except RowError as error:
-            outcome = error.at(table.name, line)
-        outcomes.append((reader.split_of(row), outcome))
-        hypotheses.append(hypothesis or "")
-    names = {name for name, _ in outcomes if name}
-    kept = {"", *(splits.choose(table.name, names, request) if names else ())}
-    rows = [
-        (outcome, text) for (name, outcome), text in zip(outcomes, hypotheses, strict=True) if name in kept
-    ]
-    _refuse_errors(reader.gathered([outcome for outcome, _ in rows], "table").problems)
-    return [(outcome, text) for outcome, text in rows if isinstance(outcome, Example)]
-
-
-def _refuse_errors(problems: Sequence[Problem]) -> None:
-    if errors := [problem for problem in problems if problem.severity == "error"]:
-        lines = [f"{error.file}:{error.line}  {error.message} {error.fix}" for error in errors[:20]]
+    reader = RowReader(table, request)
+    found = [(reader.split_of(row), *_scored(reader, line, row)) for line, row in table.rows]
+    names = {name for name, _, _ in found if name}
+    kept = {"", *(table.choose(names, request) if names else ())}
+    rows = [(outcome, hypothesis) for name, outcome, hypothesis in found if name in kept]
+    problems = reader.gathered([outcome for outcome, _ in rows], "table").problems
+    if errors := [str(problem) for problem in problems if problem.severity == "error"]:
         more = [f"and {len(errors) - 20:,} more."] if len(errors) > 20 else []
-        raise BadRowsError("\n".join(["Some rows cannot be scored:", *lines, *more]))
+        raise BadRowsError("\n".join(["Some rows cannot be scored:", *errors[:20], *more]))
+    return [(outcome, hypothesis) for outcome, hypothesis in rows if isinstance(outcome, Example)]
+
+
+def _scored(reader: RowReader, line: int, row: Row) -> tuple[Example | Problem, str]:
+    try:
+        if (hypothesis := as_text(row.get(reader.columns["hypothesis"]), "hypothesis")) is None:
+            raise RowError("missing_hypothesis", "The row has no hypothesis.", 'Write "" for no output.')
+    except RowError as error:
+        return Problem.of(error, reader.table.name, line), ""
+    return reader.convert(line, row), hypothesis

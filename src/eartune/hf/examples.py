@@ -14,9 +14,9 @@ from eartune.data.objects import as_row
 from eartune.data.objects.converter import RowConverter
 from eartune.data.request import Modality, Request
 from eartune.data.tables import names
-from eartune.data.tables.table import Row, RowError, shown
+from eartune.data.tables.table import Row, shown
 from eartune.data.tables.values import as_label, as_vector, is_array, is_blank, is_missing, unpadded
-from eartune.errors import DataError
+from eartune.errors import DataError, RowError
 from eartune.models.batch import Batch
 from eartune.options import DataOptions
 
@@ -40,8 +40,7 @@ class Collated(NamedTuple):
 def refuse_errors(problems: Iterable[Problem]) -> None:
     for problem in problems:
         if problem.severity == "error":
-            where = f"{problem.file}:{problem.line}" if problem.line else problem.file
-            raise DataError(f"{where}  {problem.message} {problem.fix}".strip())
+            raise DataError(str(problem))
 
 
 class RowReader:

@@ -11,14 +11,13 @@ from typing import TypeAlias
 import numpy as np
 
 from eartune import progress
-from eartune.audio.error import AudioError
 from eartune.audio.measure import Measure
 from eartune.data.audit import repeats, rules
 from eartune.data.audit.measuring import measure_all
 from eartune.data.audit.repeats import Digests
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
-from eartune.errors import EartuneError
+from eartune.errors import EartuneError, RowError
 from eartune.options import Seconds
 
 Faults: TypeAlias = Callable[[Example], Iterable[Problem]]
@@ -122,7 +121,7 @@ def _speech_rows(examples: Sequence[Example], decode_labels: DecodeLabels | None
                     example = replace(example, text=decode_labels(example.label_ids))
                 except EartuneError as error:
                     found.append(Problem.error(example, "bad_labels", str(error)))
-            if isinstance(measure, AudioError):
+            if isinstance(measure, RowError):
                 found.append(Problem.error(example, measure.kind, measure.message, measure.fix))
                 yield example, None, found
                 continue

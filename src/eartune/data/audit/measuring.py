@@ -6,16 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 from eartune.audio.clip import Clip, FileClip, describe
-from eartune.audio.error import AudioError
 from eartune.audio.measure import Measure, measure
 from eartune.data.audit.cache import Key, MeasureCache, key_of
-from eartune.errors import DataError
+from eartune.errors import DataError, RowError
 
 CHUNK_ROWS = 1024  # bounds what is held at once, and what an interrupted check loses
 MAX_THREADS = 16
 
 
-def measure_all(clips: Iterable[Clip | None]) -> Generator[Measure | AudioError, None, None]:
+def measure_all(clips: Iterable[Clip | None]) -> Generator[Measure | RowError, None, None]:
     """One result for each clip, in order."""
     cache, remaining = MeasureCache(), iter(clips)
     pool = ThreadPoolExecutor(_threads(), thread_name_prefix="eartune-audit")
@@ -33,15 +32,15 @@ def _threads() -> int:
 
 def _measure_chunk(
     clips: list[Clip | None], cache: MeasureCache, pool: ThreadPoolExecutor
-) -> Iterator[Measure | AudioError]:
-    known: dict[Clip | None, Measure | AudioError] = {}
+) -> Iterator[Measure | RowError]:
+    known: dict[Clip | None, Measure | RowError] = {}
     keys: dict[Clip | None, Key] = {}
     distinct = dict.fromkeys(clips)
     for clip in distinct:
         if isinstance(clip, FileClip):
             try:
                 keys[clip] = key_of(clip)
-            except AudioError as error:
+            except RowError as error:
                 known[clip] = error.with_traceback(None)
     cached = cache.get(list(keys.values()))
     known.update((clip, cached[key]) for clip, key in keys.items() if key in cached)
@@ -59,12 +58,12 @@ def _measure_chunk(
         cache.put(fresh)
 
 
-def _attempt(clip: Clip | None) -> Measure | AudioError:
+def _attempt(clip: Clip | None) -> Measure | RowError:
     if clip is None:
-        return AudioError("missing_audio", "The row has no audio.", "Give it a path or samples.")
+        return RowError("missing_audio", "The row has no audio.", "Give it a path or samples.")
     try:
         return measure(clip)
-    except AudioError as error:
-        return AudioError(error.kind, error.message, error.fix)  # without the frames that hold its samples
+    except RowError as error:
+        return RowError(error.kind, error.message, error.fix)  # without the frames that hold its samples
     except DataError as error:
-        return AudioError("unreadable_audio", f"{describe(clip)} cannot be read: {error}")
+        return RowError("unreadable_audio", f"{describe(clip)} cannot be read: {error}")

@@ -9,7 +9,7 @@ from eartune.data.corpus import Corpus
 from eartune.data.request import Request
 from eartune.data.tables import names
 from eartune.data.tables.row_reader import read_table
-from eartune.data.tables.table import RowError, Rows, Table
+from eartune.data.tables.table import Rows, Table
 from eartune.data.textfile import TextFile, open_bytes
 
 
@@ -17,7 +17,7 @@ def read(path: Path, request: Request) -> Corpus | None:
     manifest = path / "metadata.csv" if path.is_dir() else path
     if not manifest.is_file() or request.modality == "text" or not _is_ljspeech(manifest):
         return None
-    table = Table(str(manifest), iter(()), path=manifest)
+    table = Table(str(manifest), manifest)
     table.rows = _rows(table, TextFile(manifest, request.options.encoding))
     return read_table(table, request, "LJSpeech")
 
@@ -47,12 +47,7 @@ def _rows(table: Table, file: TextFile) -> Rows:
     for line, text in file.lines():
         cells = text.split("|")  # quotes are part of the text here
         if len(cells) in (2, 3):
-            yield (
-                line,
-                {"file": cells[0], "raw_text": cells[1], "normalized_text": cells[-1].strip() or cells[1]},
-            )
+            normalized = cells[-1].strip() or cells[1]
+            yield line, {"file": cells[0], "raw_text": cells[1], "normalized_text": normalized}
         elif text.strip():
-            error = RowError(
-                "malformed_row", f"The row has {len(cells)} cells.", "Write id|text|normalised text."
-            )
-            table.problems.append(error.at(table.name, line))
+            table.refuse(line, f"The row has {len(cells)} cells.", "Write id|text|normalised text.")

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from eartune.data.request import Request
 from eartune.data.tables.formats import TABLE_SUFFIXES
+from eartune.data.textfile import TextFile
 
-SHARD = re.compile(r"[-_.]?\d+(-of-\d+.*)?$")
 NOT_DATA = re.compile(r"(readme|licen[cs]e|copying|notes?|requirements|dataset_infos?|changelog)\b", re.I)
 _CLUTTER = ("__MACOSX", "__pycache__", "node_modules")
 
@@ -67,7 +68,8 @@ def walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
         yield Path(folder), sorted(filter(_is_visible, files))
 
 
-def keyed_line(line: str) -> tuple[str, str]:
-    """The name that begins a line, and the rest."""
-    name, rest = [*line.split(None, 1), "", ""][:2]
-    return name, rest.strip()
+def keyed_lines(path: Path, request: Request) -> Iterator[tuple[int, str, str]]:
+    """Of each line that is not empty: its number, the name that begins it, and the rest."""
+    for line, text in TextFile(path, request.options.encoding).lines():
+        if words := text.split(None, 1):
+            yield line, words[0], "".join(words[1:]).strip()

@@ -5,20 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from eartune.data.corpus import Corpus
-from eartune.data.layouts import (
-    audiofolder,
-    common_voice,
-    kaldi,
-    librispeech,
-    ljspeech,
-    manifest,
-    saved_dataset,
-    sidecars,
-    split_folders,
-    split_tables,
-    voxforge,
-    wrapper,
-)
+from eartune.data.layouts import common_voice, divided, kaldi, ljspeech, manifest, prompts, sidecars
 from eartune.data.layouts.parts import Parts, subfolders, tables_in
 from eartune.data.merge import combine
 from eartune.data.request import Request
@@ -30,16 +17,17 @@ Layout = Callable[[Path, Request], Corpus | Parts | None]  # None: the path is n
 LAYOUTS: tuple[Layout, ...] = (
     kaldi.read,
     common_voice.read,
-    saved_dataset.read,
-    split_tables.read,
+    divided.saved_dataset,
+    divided.split_tables,
     ljspeech.read,
-    audiofolder.read,
-    split_folders.read,
-    voxforge.read,
-    librispeech.read,
-    wrapper.read,
+    manifest.audiofolder,
+    divided.split_folders,
+    prompts.voxforge,
+    prompts.librispeech,
+    divided.wrapper,
     sidecars.read,
-    manifest.read,
+    manifest.table_file,
+    divided.one_table,
 )
 _MAX_DEPTH = 8
 

@@ -14,10 +14,9 @@ from eartune.data.request import Request
 from eartune.data.subtitles import read_cues
 from eartune.data.tables.paths import is_audio_name, preference
 from eartune.data.tables.recordings import span
-from eartune.data.tables.table import RowError
 from eartune.data.tables.values import composed
 from eartune.data.textfile import read_text
-from eartune.errors import DataError
+from eartune.errors import DataError, RowError
 
 LAYOUT = "audio beside text"
 SUFFIXES = (".srt", ".vtt", ".lab", ".txt")  # timed ones first
@@ -48,8 +47,7 @@ def read(path: Path, request: Request) -> Corpus | None:
         if (text.parent, _stems(text.name)[-1]) not in used and not NOT_DATA.match(text.name):
             message, fix = "No recording has this file's name.", "Add the recording, or move the file away."
             outcomes.append(Problem("unused_transcript", "warning", str(text), 0, message, fix))
-    examples = [outcome for outcome in outcomes if isinstance(outcome, Example)]
-    return Corpus(str(path), examples, [o for o in outcomes if isinstance(o, Problem)], LAYOUT)
+    return Corpus.of(str(path), outcomes, LAYOUT)
 
 
 def _index(folders: Iterator[tuple[Path, list[str]]]) -> tuple[dict[Key, Path], dict[Key, Path]]:
@@ -144,4 +142,4 @@ def _transcribed(audio: str, file: Path, encoding: str | None) -> Iterator[Examp
             start, end, seconds = span(cue.start, cue.end)
             yield Example(cue.text, FileClip(audio, start, end), seconds, file=str(file), line=cue.line)
         except RowError as error:
-            yield error.at(str(file), cue.line)
+            yield Problem.of(error, str(file), cue.line)

@@ -4,17 +4,18 @@ import dataclasses
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 from eartune import progress
 from eartune.data.corpus import Corpus
+from eartune.data.example import Problem
 from eartune.data.request import Request
 from eartune.data.stream import BUFFER_ROWS, read_stream
 from eartune.data.tables.row_reader import read_table
-from eartune.data.tables.table import Row, RowError, Rows, Table, numbered, shown
+from eartune.data.tables.table import Row, Rows, Table, numbered, shown
 from eartune.data.tables.values import is_array, is_missing
-from eartune.errors import DataError
+from eartune.errors import DataError, RowError
 
 
 @runtime_checkable
@@ -38,12 +39,9 @@ def read_object(data: object, request: Request, name: str | None = None) -> Corp
         raise DataError("The data is a DataLoader, and eartune makes its own batches. Give loader.dataset.")
     if table := _as_table(data, name):
         return read_table(table, request, layout=kind)
-    if is_a(data, "datasets", "IterableDataset"):
-        return _read_iterable_dataset(data, name, request)
-    if isinstance(data, Iterable) and not isinstance(data, bytes | bytearray):
-        return read_stream(lambda: _streamed(name, lambda: data), request, once=isinstance(data, Iterator))
-    if callable(data):  # a generator function, which can begin again
-        return read_stream(lambda: _streamed(name, data), request, once=False)
+    is_iterable = isinstance(data, Iterable) and not isinstance(data, bytes | bytearray)
+    if is_iterable or callable(data):  # a generator function can begin again
+        return read_stream(lambda: _streamed(name, data), request, once=isinstance(data, Iterator))
     raise DataError(
         f"Data cannot be given as {kind}. Give a path, a frame, a Dataset, or a list or iterable of rows."
     )
@@ -52,7 +50,7 @@ def read_object(data: object, request: Request, name: str | None = None) -> Corp
 def table_of_object(data: Any) -> Table:
     """All the rows of any object, however many."""
     name = type(data).__name__
-    return _as_table(data, name) or _streamed(name, lambda: data)
+    return _as_table(data, name) or _streamed(name, data)
 
 
 def _as_table(data: object, name: str) -> Table | None:
@@ -62,11 +60,11 @@ def _as_table(data: object, name: str) -> Table | None:
     if is_a(data, "pandas", "DataFrame"):
         return _of_pandas(data, name)
     if is_a(data, "polars", "DataFrame", "LazyFrame"):
-        return _of_arrow(name, data.lazy().collect().to_arrow())
-    if is_a(data, "pyarrow", "Table"):
+        data = data.lazy().collect().to_arrow()
+    if is_a(data, "pyarrow", "Table") or (
+        is_a(data, "datasets", "Dataset") and data.format["type"] != "custom"
+    ):
         return _of_arrow(name, data)
-    if is_a(data, "datasets", "Dataset") and data.format["type"] != "custom":
-        return _of_dataset(data, name)
     if isinstance(data, Mapping):
         return _of_columns(data, name)
     if isinstance(data, list | tuple | set | frozenset):
@@ -95,34 +93,39 @@ def as_row(item: object) -> Row:
 
 
 def _listed(name: str, items: Iterable[object]) -> Table:
-    table = Table(name, iter(()))
-    table.rows = _rows(table, items)
+    def rows() -> Rows:
+        for line, item in enumerate(items, 1):
+            try:
+                yield line, as_row(item)
+            except RowError as error:
+                table.problems.append(Problem.of(error, name, line))
+                if (
+                    len(table.problems) > BUFFER_ROWS
+                ):  # an endless source of such items would never give a row
+                    raise DataError(str(table.problems[-1])) from None
+
+    table = Table(name, rows=rows())
     return table
 
 
-def _rows(table: Table, items: Iterable[object]) -> Rows:
-    for line, item in enumerate(items, 1):
-        try:
-            yield line, as_row(item)
-        except RowError as error:
-            table.problems.append(error.at(table.name, line))
-            if len(table.problems) > BUFFER_ROWS:  # an endless source of such items would never give a row
-                raise DataError(f"{table.name}:{line}  {error.message} {error.fix}") from None
+def _streamed(name: str, source: Any) -> Table:
+    """`source` is an iterable, or a function that makes one."""
 
-
-def _streamed(name: str, begin: Callable[[], Iterable[object]]) -> Table:
     def items() -> Iterator[object]:
-        count = 0
+        line = 1
         try:
-            for item in begin():
+            for item in undecoded(source) if isinstance(source, Iterable) else source():
                 yield item
-                count += 1
+                line += 1
         except Exception as error:
-            raise DataError(
-                f"{name}:{count + 1}  The source raised {type(error).__name__}: {error}"
-            ) from error
+            raise DataError(f"{name}:{line}  The source raised {type(error).__name__}: {error}") from error
 
-    return _listed(name, items())
+    table = _listed(name, items())
+    if is_a(source, "datasets", "IterableDataset") and source.features:
+        from eartune.data.tables.arrow import class_names
+
+        table.label_names = class_names(source.features.arrow_schema)
+    return table
 
 
 def _indexed(name: str, dataset: _MapStyle) -> Table:
@@ -146,10 +149,10 @@ def _indexed(name: str, dataset: _MapStyle) -> Table:
                 try:
                     yield line, fetch(line)
                 except RowError as error:
-                    table.problems.append(error.at(name, line))
+                    table.problems.append(Problem.of(error, name, line))
                 advance()
 
-    table = Table(name, rows(), fetch=fetch)
+    table = Table(name, rows=rows(), fetch=fetch)
     return table
 
 
@@ -161,7 +164,7 @@ def _of_pandas(frame: Any, name: str) -> Table:
         header = list(numbered(header))
     rows = enumerate(frame.itertuples(index=False, name=None), 1)
     filled = ((line, cells) for line, cells in rows if not all(map(is_missing, cells)) or len(cells) == 1)
-    return Table(name, ((line, dict(zip(header, cells, strict=True))) for line, cells in filled))
+    return Table(name, rows=((line, dict(zip(header, cells, strict=True))) for line, cells in filled))
 
 
 def _of_columns(columns: Mapping[object, object], name: str) -> Table:
@@ -173,22 +176,13 @@ def _of_columns(columns: Mapping[object, object], name: str) -> Table:
     )
 
 
-def _of_arrow(name: str, content: object) -> Table:
-    from eartune.data.tables.arrow import table_of
+def _of_arrow(name: str, content: Any) -> Table:
+    from eartune.data.tables import arrow  # pyarrow is slow to import
 
-    return table_of(name, content)
-
-
-def _of_dataset(dataset: Any, name: str) -> Table:
-    from eartune.data.tables.arrow import BATCH_ROWS, row_at, rows_of
-
-    stored = dataset.with_format("arrow")  # as stored, so that audio is not decoded, which needs torchcodec
-    return Table(
-        name,
-        rows_of(name, stored.iter(BATCH_ROWS)),
-        label_names=_class_names(dataset),
-        fetch=lambda line: row_at(name, stored[line - 1 : line], 0),
-    )
+    if is_a(content, "pyarrow", "Table"):
+        return arrow.table_of(name, content)
+    stored = content.with_format("arrow")  # as stored, so that audio is not decoded, which needs torchcodec
+    return arrow.batched(name, content.features.arrow_schema, stored.iter(arrow.BATCH_ROWS), stored)
 
 
 def undecoded(data: Any) -> Any:
@@ -198,19 +192,3 @@ def undecoded(data: Any) -> Any:
             if is_a(feature, "datasets", "Audio") and feature.decode:
                 data = data.cast_column(column, sys.modules["datasets"].Audio(decode=False))
     return data
-
-
-def _read_iterable_dataset(dataset: Any, name: str, request: Request) -> Corpus:
-    stored = undecoded(dataset)
-
-    def begin() -> Table:
-        table = _streamed(name, lambda: stored)
-        table.label_names = _class_names(dataset)
-        return table
-
-    return read_stream(begin, request, once=False)
-
-
-def _class_names(dataset: Any) -> dict[str, list[str]]:
-    features = (dataset.features or {}).items()
-    return {column: feature.names for column, feature in features if is_a(feature, "datasets", "ClassLabel")}

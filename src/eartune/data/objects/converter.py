@@ -7,8 +7,7 @@ from eartune.data.example import Example, Problem
 from eartune.data.objects import as_row, table_of_object
 from eartune.data.request import Modality, Request
 from eartune.data.tables.row_reader import RowReader
-from eartune.data.tables.table import RowError
-from eartune.errors import DataError
+from eartune.errors import DataError, RowError
 from eartune.options import DataOptions
 
 
@@ -22,7 +21,7 @@ class RowConverter:
         except DataError:
             self._reader = RowReader(table_of_object(list(first_rows)), optional)
         self._reader.request, self._reader.table.name = optional, "batch"
-        self._reader.rows = self._reader.table.rows = iter(())
+        self._reader.table.rows = iter(())
 
     @property
     def columns(self) -> dict[str, str]:
@@ -32,4 +31,4 @@ class RowConverter:
         try:
             return self._reader.convert(line, as_row(item))
         except RowError as error:
-            return error.at(self._reader.table.name, line)
+            return Problem.of(error, self._reader.table.name, line)

@@ -1,8 +1,9 @@
 """Sources of unknown length, read a bounded buffer at a time."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count, islice
 from pathlib import Path
 
 from eartune.audio.clip import ArrayClip, BytesClip
@@ -45,25 +46,25 @@ class _Buffers(Iterator[Corpus]):
         # The splits of a stream cannot be listed beforehand, so there is none to fall back on.
         self.split = (request.options.split or request.role) if "split" in self.reader.columns else None
         self._outcomes = self._wanted()
-        self._ahead: Example | Problem | None = None
 
     def _wanted(self) -> Iterator[Example | Problem]:
-        for line, row in self.reader.rows:
+        for line, row in self.reader.table.rows:
             name = self.reader.split_of(row)
             if not name or self.split in (name, splits.role_of(name)):
                 yield self.reader.convert(line, row)
 
     def has_more(self) -> bool:
-        self._ahead = self._ahead or next(self._outcomes, None)
-        return self._ahead is not None or bool(self.reader.table.problems)
+        ahead = list(islice(self._outcomes, 1))
+        self._outcomes = chain(iter(ahead), self._outcomes)
+        return bool(ahead or self.reader.table.problems)
 
     def __next__(self) -> Corpus:
-        outcomes: list[Example | Problem] = []
-        size = 0
-        while len(outcomes) < BUFFER_ROWS and size < BUFFER_BYTES and self.has_more() and self._ahead:
-            outcomes.append(self._ahead)
-            size += held_bytes(self._ahead) if isinstance(self._ahead, Example) else 0
-            self._ahead = None
+        outcomes, size = [], 0
+        for outcome in self._outcomes:
+            outcomes.append(outcome)
+            size += held_bytes(outcome) if isinstance(outcome, Example) else 0
+            if len(outcomes) >= BUFFER_ROWS or size >= BUFFER_BYTES:
+                break
         if not outcomes and not self.reader.table.problems:
             raise StopIteration
         return replace(self.reader.gathered(outcomes, LAYOUT), split=self.split)
@@ -80,10 +81,7 @@ class _Repeatable:
             return
         yield self._first
         rest, self._rest = self._rest, None
-        if rest is None:  # another pass took it meanwhile
-            rest = self._again()
-            next(rest, None)
-        yield from rest
+        yield from rest or islice(self._again(), 1, None)  # another pass may have taken it meanwhile
 
 
 class _OneShot:
@@ -134,13 +132,11 @@ class Interleaved:
         self._first, self._streams = first, [part.stream for part in parts if part.stream]
 
     def chunks(self, spool: Path | None = None) -> Iterator[Corpus]:
-        passes = [s.chunks(spool and spool / f"source-{n}") for n, s in enumerate(self._streams, 1)]
-        for chunks in passes:
+        turns = deque(s.chunks(spool and spool / f"source-{n}") for n, s in enumerate(self._streams, 1))
+        for chunks in turns:
             next(chunks, None)
         yield self._first
-        while passes:
-            for chunks in list(passes):
-                if (chunk := next(chunks, None)) is None:
-                    passes.remove(chunks)
-                else:
-                    yield chunk
+        while turns:
+            if chunk := next(chunks := turns.popleft(), None):
+                turns.append(chunks)
+                yield chunk

@@ -4,11 +4,14 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from eartune.data.tables.table import Row, Rows, Table
 from eartune.errors import DataError
+
+Batches = Iterable[pa.RecordBatch | pa.Table]
 
 BATCH_ROWS = 64  # few, because each may hold a recording
 
@@ -23,16 +26,19 @@ def open_arrow(path: Path) -> Table:
 
 
 def table_of(name: str, content: pa.Table, path: Path | None = None) -> Table:
-    return Table(
-        name,
-        rows_of(name, content.to_batches(BATCH_ROWS)),
-        path=path,
-        label_names=class_names(content.schema),
-        fetch=lambda line: row_at(name, content, line - 1),
-    )
+    return batched(name, content.schema, content.to_batches(BATCH_ROWS), content, path)
 
 
-def rows_of(name: str, batches: Iterable[pa.RecordBatch | pa.Table]) -> Rows:
+def batched(name: str, schema: pa.Schema, batches: Batches, whole: Any, path: Path | None = None) -> Table:
+    """The rows are read from `batches`, and fetched again from `whole`, whose slices are Arrow tables."""
+
+    def fetch(line: int) -> Row:
+        return next(_rows(name, [whole[line - 1 : line]]))[1]
+
+    return Table(name, path, _rows(name, batches), label_names=class_names(schema), fetch=fetch)
+
+
+def _rows(name: str, batches: Batches) -> Rows:
     line = 0
     with explained(name):
         for batch in batches:
@@ -40,10 +46,6 @@ def rows_of(name: str, batches: Iterable[pa.RecordBatch | pa.Table]) -> Rows:
             for cells in zip(*map(_cells, batch.columns), strict=True):
                 line += 1
                 yield line, dict(zip(header, cells, strict=True))
-
-
-def row_at(name: str, content: pa.Table, index: int) -> Row:
-    return next(rows_of(name, [content.slice(index, 1)]))[1]
 
 
 def class_names(schema: pa.Schema) -> dict[str, list[str]]:

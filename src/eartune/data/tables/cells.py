@@ -5,11 +5,14 @@ Here a quote counts only if it closes properly; otherwise it is part of the text
 """
 
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import islice, tee
 
 from eartune.data.tables.paths import is_audio_name
 from eartune.data.textfile import MAX_LINE_CHARACTERS
+
+Lines = Iterator[tuple[int, str]]
+Records = Iterator[tuple[int, list[str]]]
 
 MAX_LINES_IN_ROW = 1000
 MAX_COLUMNS = 2000
@@ -28,16 +31,16 @@ class Splitter:
         self._closes = re.compile(f"{inside}{quote} *{ending}")
         self._stays_open = re.compile(inside)
 
-    def records(self, lines: Iterable[tuple[int, str]], width: int = 0) -> Iterator[tuple[int, list[str]]]:
+    def records(self, lines: Lines, width: int = 0) -> Records:
         """Each record's first line and its cells. `width`, if known, settles what a quote means."""
-        source, ahead = iter(lines), deque[tuple[int, str]]()
-        while entry := ahead.popleft() if ahead else next(source, None):
+        while entry := next(lines, None):
             number, line = entry
             if self.quote not in line:
                 yield number, self._plain(line)
                 continue
             cells, is_open = self._split(line)
-            if is_open and (joined := self._joined(line, source, ahead, width)):
+            joined, lines = self._joined(line, lines, width) if is_open else (None, lines)
+            if joined:
                 cells = joined
             elif len(cells) == 1 and width > 1 and len(inner := self._split(cells[0])[0]) == width:
                 cells = inner  # a spreadsheet that expected another separator quoted the whole row
@@ -68,31 +71,23 @@ class Splitter:
             position = end + len(self.delimiter)
         return cells, is_open
 
-    def _joined(
-        self, line: str, source: Iterator[tuple[int, str]], ahead: deque[tuple[int, str]], width: int
-    ) -> list[str] | None:
-        """The cells of a record that runs over several lines, which are then taken from `ahead`."""
-        lines, size, attempts = [line], len(line), 0
-        while len(lines) < MAX_LINES_IN_ROW and size < MAX_LINE_CHARACTERS and attempts < (width or 20):
-            if len(ahead) < len(lines):
-                if (entry := next(source, None)) is None:
-                    return None
-                ahead.append(entry)
-            lines.append(ahead[len(lines) - 1][1])
-            size += len(lines[-1])
-            if self._stays_open.fullmatch(lines[-1]):
-                continue
-            attempts += 1
-            if not self._closes.match(lines[-1]):
-                return None
-            cells, is_open = self._split("\n".join(lines))
-            if not is_open:
-                if self._are_rows(lines, width or len(cells)):
-                    return None
-                for _ in lines[1:]:
-                    ahead.popleft()
-                return cells
-        return None
+    def _joined(self, first: str, rest: Lines, width: int) -> tuple[list[str] | None, Lines]:
+        """The cells of a record that runs over several lines, if it is one, and the lines that are left."""
+        rest, ahead = tee(rest)
+        lines, size, attempts = [first], len(first), 0
+        for _, line in islice(ahead, MAX_LINES_IN_ROW - 1):
+            lines.append(line)
+            size += len(line)
+            if not self._stays_open.fullmatch(line):
+                if not self._closes.match(line):
+                    break
+                cells, is_open = self._split("\n".join(lines))
+                if not is_open:
+                    return (None, rest) if self._are_rows(lines, width or len(cells)) else (cells, ahead)
+                attempts += 1
+            if size >= MAX_LINE_CHARACTERS or attempts >= (width or 20):
+                break
+        return None, rest
 
     def _are_rows(self, lines: list[str], width: int) -> bool:
         """Whether one row's stray opening quote has merely met another's stray closing one."""

@@ -1,14 +1,13 @@
 """CSV, TSV and their kin."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 
 from eartune.data.example import Problem
 from eartune.data.request import Request
 from eartune.data.tables import grid, names
-from eartune.data.tables.cells import MAX_COLUMNS, ONE_COLUMN, Splitter
+from eartune.data.tables.cells import MAX_COLUMNS, ONE_COLUMN, Lines, Records, Splitter
 from eartune.data.tables.paths import is_audio_name
 from eartune.data.tables.table import SAMPLE_ROWS, Table, shown
 from eartune.data.textfile import MAX_LINE_CHARACTERS, TextFile
@@ -16,6 +15,7 @@ from eartune.errors import DataError, OptionError
 
 _DELIMITERS = ("\t", "|", ";", ",")  # the rarer in prose, the earlier
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_QUOTE = "Quote the cell."
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 # How text is kept from being taken for a number or a formula: ="007" and '=text.
 # An apostrophe that a second one closes is a quotation mark.
@@ -48,21 +48,19 @@ def open_delimited(file: TextFile, request: Request) -> Table:
     if width > MAX_COLUMNS:
         raise DataError(f"{source} has more columns than the limit of {MAX_COLUMNS:,}. Check --delimiter.")
 
-    problems: list[Problem] = []
-    records = splitter.records(chain(head, lines), width)
-    records = _mended(source, records, splitter.delimiter, heading, problems)
-    return Table(source, grid.named_rows(source, records, heading, problems), problems, file.path)
+    table = Table(source, file.path)
+    records = _mended(table, splitter.records(chain(head, lines), width), splitter.delimiter, heading)
+    table.rows = grid.named_rows(table, records, heading)
+    return table
 
 
-def _head(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
+def _head(lines: Lines) -> list[tuple[int, str]]:
     """Enough lines to tell the file's form from, beginning with the first that is not empty."""
     head: list[tuple[int, str]] = []
     size = filled = 0
-    for number, line in lines:
-        filled += bool(line.strip())
-        size += len(line) + 1 if filled else 0
-        if filled:
-            head.append((number, line))
+    for number, line in dropwhile(lambda entry: not entry[1].strip(), lines):
+        head.append((number, line))
+        size, filled = size + len(line) + 1, filled + bool(line.strip())
         if filled >= 5 * SAMPLE_ROWS or size > MAX_LINE_CHARACTERS:
             break
     return head
@@ -78,7 +76,7 @@ def _stated(delimiter: str | None) -> str | None:
 
 
 def _sample(splitter: Splitter, head: list[tuple[int, str]], width: int = 0) -> list[tuple[int, list[str]]]:
-    filled = (record for record in splitter.records(head, width) if grid.is_filled(record[1]))
+    filled = (record for record in splitter.records(iter(head), width) if grid.is_filled(record[1]))
     return list(islice(filled, SAMPLE_ROWS))
 
 
@@ -87,18 +85,17 @@ def _sniff(file: TextFile, head: list[tuple[int, str]], quote: str, request: Req
     scores = {}
     for delimiter in (*_DELIMITERS, " "):
         rows = [cells for _, cells in _sample(Splitter(delimiter, quote), head)]
-        if split := [row for row in rows if len(row) > 1]:
-            known = max(grid.known_names(row, request) for row in split[: grid.MAX_TITLE_ROWS])
-            recordings = sum(any(map(_is_one_file, row)) for row in split) / len(rows)
-            width = grid.usual_width(split)
-            even = sum(len(row) == width for row in rows) / len(rows)
-            if delimiter == " ":  # any sentence splits at a space, so only a leading name counts
-                named = sum(
-                    bool(re.fullmatch(r"[^,;|\t]*[^\d,;|\t]\d[\w./-]*", row[0][:200])) for row in split
-                )
-                recordings, even = recordings - 0.01, 0.85 * named / len(rows)
-                known = known if len(rows[0]) == 2 == grid.known_names(rows[0], request) else 0
-            scores[delimiter] = (known if known > 1 else 0, recordings > 0.5, round(even, 2))
+        if not (split := [row for row in rows if len(row) > 1]):
+            continue
+        known = max(grid.known_names(row, request) for row in split[: grid.MAX_TITLE_ROWS])
+        recordings = sum(any(map(_is_one_file, row)) for row in split) / len(rows)
+        width = grid.usual_width(split)
+        even = sum(len(row) == width for row in rows) / len(rows)
+        if delimiter == " ":  # any sentence splits at a space, so only a leading name counts
+            named = sum(bool(re.fullmatch(r"[^,;|\t]*[^\d,;|\t]\d[\w./-]*", row[0][:200])) for row in split)
+            recordings, even = recordings - 0.01, 0.85 * named / len(rows)
+            known = known if len(rows[0]) == 2 == grid.known_names(rows[0], request) else 0
+        scores[delimiter] = (known if known > 1 else 0, recordings > 0.5, round(even, 2))
     best = max(scores, key=lambda delimiter: scores[delimiter], default=None)
     if best is None:
         return ONE_COLUMN
@@ -116,13 +113,7 @@ def _is_one_file(cell: str) -> bool:
     return is_audio_name(cell) and not any(delimiter in cell for delimiter in _DELIMITERS)
 
 
-def _mended(
-    source: str,
-    records: Iterator[tuple[int, list[str]]],
-    delimiter: str,
-    heading: grid.Heading,
-    problems: list[Problem],
-) -> Iterator[tuple[int, list[str]]]:
+def _mended(table: Table, records: Records, delimiter: str, heading: grid.Heading) -> Records:
     width = len(heading.columns)
     # A spreadsheet that saves a row with too many cells pads the header with empty ones.
     named = max((place for place, name in enumerate(heading.header or (), 1) if name), default=width)
@@ -138,7 +129,7 @@ def _mended(
                     f'The text ends at a "{delimiter}" outside quotes, and {shown(rest)} is another cell.'
                 )
             if message:
-                problems.append(Problem("unquoted_text", "warning", source, line, message, "Quote the cell."))
+                table.problems.append(Problem("unquoted_text", "warning", table.name, line, message, _QUOTE))
         for place, cell in enumerate(cells):
             if cell[:1] in "='" and (guarded := _GUARDED.fullmatch(cell)):
                 cells[place] = guarded[1] or guarded[2] or ""

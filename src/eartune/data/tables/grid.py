@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from eartune import progress
-from eartune.data.example import Problem
 from eartune.data.request import Request
 from eartune.data.tables import names
 from eartune.data.tables.paths import PathFinder, is_audio_name
-from eartune.data.tables.table import Rows, numbered, shown
+from eartune.data.tables.table import Rows, Table, numbered, shown
 
 Record: TypeAlias = tuple[int, Sequence[object]]  # a line and its cells
 
@@ -92,13 +91,11 @@ def find_heading(source: str, sample: Sequence[Record], request: Request) -> Hea
         for row in body
         for name, cell in zip(header, row, strict=False)
     )
+    columns = header
     if recordings and _is_units(body[0], header):
-        united = [
-            f"{name} ({unit})" if _UNIT.fullmatch(unit) else name
-            for name, unit in zip_longest(header, body[0], fillvalue="")
-        ]
-        return Heading(_distinct(united), header, sample[at + 1][0] + 1, recordings)
-    return Heading(_distinct(header), header, sample[at][0] + 1, recordings)
+        units, at = zip_longest(header, body[0], fillvalue=""), at + 1
+        columns = [f"{name} ({unit})" if _UNIT.fullmatch(unit) else name for name, unit in units]
+    return Heading(_distinct(columns), header, sample[at][0] + 1, recordings)
 
 
 def _names_a_recording(source: str, row: list[str], others: list[list[str]], request: Request) -> bool:
@@ -225,7 +222,7 @@ def _is_header(cells: Sequence[object], header: list[str] | None) -> bool:
     return [str(cell).strip() for cell in cells] == header
 
 
-def named_rows(source: str, records: Iterable[Record], heading: Heading, problems: list[Problem]) -> Rows:
+def named_rows(table: Table, records: Iterable[Record], heading: Heading) -> Rows:
     """Rows by column name, without empty rows, comments, totals and repeats of the header."""
     columns, width = heading.columns, len(heading.columns)
     asides = []
@@ -234,12 +231,11 @@ def named_rows(source: str, records: Iterable[Record], heading: Heading, problem
             continue
         if _is_aside(cells, heading):
             asides.append(line)
-            continue
-        if len(cells) > width and is_filled(cells[width:]):
+        elif len(cells) > width and is_filled(cells[width:]):
             message = f"The row has {len(cells)} cells, and the table {width} columns: {shown(list(cells))}."
             fix = "Put a cell that holds the separator in double quotes, or name another with --delimiter."
-            problems.append(Problem("malformed_row", "error", source, line, message, fix))
-            continue
-        yield line, dict(zip(columns, cells, strict=False))
+            table.refuse(line, message, fix)
+        else:
+            yield line, dict(zip(columns, cells, strict=False))
     if asides:
-        progress.note(f"{source}: comments and totals are not read as rows (lines {shown(asides)}).")
+        progress.note(f"{table.name}: comments and totals are not read as rows (lines {shown(asides)}).")

@@ -7,14 +7,15 @@ from dataclasses import replace
 from itertools import accumulate, dropwhile, islice
 from typing import Any
 
-from eartune.data.example import Problem
 from eartune.data.request import Request
 from eartune.data.tables import grid, names, splits
 from eartune.data.tables.paths import is_audio_name
-from eartune.data.tables.table import SAMPLE_ROWS, RowError, Rows, Table, shown
+from eartune.data.tables.table import SAMPLE_ROWS, Rows, Table, shown
 from eartune.data.tables.values import SpeltFloat, is_blank
 from eartune.data.textfile import TextFile
 from eartune.errors import DataError
+
+Values = Iterable[tuple[int, Any]]  # each with its line
 
 MAX_DEPTH = 64
 MAX_ROW_CHARACTERS = 32_000_000  # room for a minute of samples written out as numbers
@@ -36,11 +37,10 @@ def is_json(file: TextFile) -> bool:
 
 
 def open_json(file: TextFile, request: Request) -> Table:
-    table = Table(str(file.path), iter(()), path=file.path)
-    if _has_a_row_a_line(file):
-        values = _line_values(file, table.problems)
-    else:
-        values = iter(_Document(table, file.read(), request).values())
+    table = Table(str(file.path), file.path)
+    values = (
+        _lines(table, file) if _has_a_row_a_line(file) else _Document(table, file.read(), request).values()
+    )
     table.rows = _rows(table, values, request)
     return table
 
@@ -56,7 +56,7 @@ def _has_a_row_a_line(file: TextFile) -> bool:
     return len(lines) > 1 and (whole[0] or (whole[1] and lines[0][0] == "{" and lines[0][-1] not in "[{:"))
 
 
-def _line_values(file: TextFile, problems: list[Problem]) -> Iterator[tuple[int, object]]:
+def _lines(table: Table, file: TextFile) -> Values:
     for line, text in file.lines(MAX_ROW_CHARACTERS):
         text = text.strip().rstrip(",")
         if not text or text.startswith(_ASIDES):
@@ -65,13 +65,16 @@ def _line_values(file: TextFile, problems: list[Problem]) -> Iterator[tuple[int,
         try:
             yield line, _DECODER.decode(text)
         except ValueError as error:
-            reason = (
-                f"{error.msg} at character {error.pos + 1}"
-                if isinstance(error, json.JSONDecodeError)
-                else error
-            )
+            reason, position = _fault(error, 0)
             fix = "Write each row as one JSON object on one line, with double quotes."
-            problems.append(RowError("malformed_row", f"Not JSON: {reason}.", fix).at(str(file.path), line))
+            table.refuse(line, f"Not JSON: {reason} at character {position + 1}.", fix)
+
+
+def _fault(error: ValueError, start: int) -> tuple[str, int]:
+    """Why and where the value that begins at `start` cannot be decoded."""
+    return (
+        (error.msg, error.pos) if isinstance(error, json.JSONDecodeError) else ("a number is too long", start)
+    )
 
 
 def _limit_depth(where: str, text: str) -> None:
@@ -81,7 +84,7 @@ def _limit_depth(where: str, text: str) -> None:
             raise DataError(f"{where}  The JSON is nested deeper than the limit of {MAX_DEPTH} levels.")
 
 
-def _rows(table: Table, values: Iterable[tuple[int, object]], request: Request) -> Rows:
+def _rows(table: Table, values: Values, request: Request) -> Rows:
     lists: list[grid.Record] = []
     for line, value in values:
         if isinstance(value, dict):
@@ -91,13 +94,11 @@ def _rows(table: Table, values: Iterable[tuple[int, object]], request: Request) 
             cells = value if isinstance(value, list) else [value]
             lists.append((line, ["" if cell is None else cell for cell in cells]))
         elif value is not None:
-            error = RowError("malformed_row", f"{shown(value)} is not a row.", "Write it as a JSON object.")
-            table.problems.append(error.at(table.name, line))
+            table.refuse(line, f"{shown(value)} is not a row.", "Write it as a JSON object.")
     if lists := [record for record in lists if grid.is_filled(record[1])]:
         heading = grid.find_heading(table.name, lists[:SAMPLE_ROWS], request)
         # Several rows may share a line, so the header is left out by its content and not by its line.
-        heading = replace(heading, first_line=0)
-        yield from grid.named_rows(table.name, lists, heading, table.problems)
+        yield from grid.named_rows(table, lists, replace(heading, first_line=0))
 
 
 class _Document:
@@ -108,7 +109,7 @@ class _Document:
         self.table, self.text, self.request = table, text, request
         self._counted = (0, 1)  # a position and its line
 
-    def values(self) -> Iterable[tuple[int, object]]:
+    def values(self) -> Values:
         start = self._skip(0)
         if self.text[start] == "[":
             return self._items(start, to_the_end=True)
@@ -117,7 +118,7 @@ class _Document:
             return ((self._line(at), item) for at, item in self._members(start, ""))
         return self._of_object(value, start)
 
-    def _of_object(self, value: dict[str, Any], start: int) -> Iterable[tuple[int, object]]:
+    def _of_object(self, value: dict[str, Any], start: int) -> Values:
         members = list(self._members(start + 1, "}"))
         places = {key: at for (_, key), (at, _) in zip(members[::2], members[1::2], strict=True)}
         known = [key for key in value if names.meaning(key)[0] in ("audio", "text", "label", "paired")]
@@ -130,9 +131,7 @@ class _Document:
         lists = [key for key, item in value.items() if isinstance(item, list) and item]
         lists = [key for key in lists if isinstance(value[key][0], dict | list)] or lists
         if lists and all(map(splits.role_of, lists)):
-            chosen = splits.choose(self.table.name, lists, self.request)
-            self.table.split, self.table.splits = "+".join(chosen), splits.roles_among(lists)
-            return (row for key in chosen for row in self._items(places[key]))
+            return (row for key in self.table.choose(lists, self.request) for row in self._items(places[key]))
         if len(known) > 1 or (known and not isinstance(value[known[0]], list)):
             return [(self._line(start), value)]
         if len(lists) == 1:
@@ -143,18 +142,18 @@ class _Document:
             )
         return [(self._line(places[key]), _keyed(key, item)) for key, item in value.items()]
 
-    def _of_columns(self, value: dict[str, Any]) -> Iterator[tuple[int, object]]:
+    def _of_columns(self, value: dict[str, Any]) -> Values:
         """`{"text": [...]}`, or pandas' `{"text": {"0": ...}}`. Rows are counted, as they have no line."""
         columns = {name: dict(enumerate(c)) if isinstance(c, list) else c for name, c in value.items()}
         keys = dict.fromkeys(key for column in columns.values() for key in column)
         for number, key in enumerate(keys, 1):
             yield number, {name: column.get(key) for name, column in columns.items()}
 
-    def _items(self, start: int, to_the_end: bool = False) -> Iterator[tuple[int, object]]:
+    def _items(self, start: int, to_the_end: bool = False) -> Values:
         for at, item in self._members(start + 1, "]"):
             yield self._line(at), item
         if to_the_end and (after := self._skip(self._closed_at + 1)) < len(self.text):
-            raise self._broken(after, "more follows the list of rows")
+            raise self._broken("more follows the list of rows", after)
 
     def _members(self, position: int, closer: str) -> Iterator[tuple[int, Any]]:
         while self.text[(position := self._skip(position)) : position + 1] != closer:
@@ -166,13 +165,11 @@ class _Document:
     def _decode(self, position: int) -> tuple[Any, int]:
         try:
             return _DECODER.raw_decode(self.text, position)
-        except json.JSONDecodeError as error:
-            raise self._broken(error.pos, error.msg.lower()) from error
         except ValueError as error:
-            raise self._broken(position, "a number is too long") from error
+            raise self._broken(*_fault(error, position)) from error
 
-    def _broken(self, position: int, reason: str) -> DataError:
-        reason = "the file ends early" if position >= len(self.text.rstrip()) else reason
+    def _broken(self, reason: str, position: int) -> DataError:
+        reason = "the file ends early" if position >= len(self.text.rstrip()) else reason.lower()
         return DataError(f"{self.table.name}:{self._line(position)}  This is not valid JSON: {reason}.")
 
     def _skip(self, position: int) -> int:

@@ -11,8 +11,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from eartune.data.tables.arrow import BATCH_ROWS, class_names, explained, row_at, rows_of
-from eartune.data.tables.table import Row, Table
+from eartune.data.tables.arrow import BATCH_ROWS, batched, explained
+from eartune.data.tables.table import Table
 
 # Parquet gives a row only with its whole row group, so recent groups are kept, for all files together.
 KEPT_BYTES = 256 << 20
@@ -24,9 +24,8 @@ _lock = threading.Lock()
 def open_parquet(path: Path) -> Table:
     with explained(str(path)):
         file = _open(path)
-        groups, labels = _Groups(path, file.metadata), class_names(file.schema_arrow)
         batches = file.iter_batches(BATCH_ROWS, use_threads=False)
-    return Table(str(path), rows_of(str(path), batches), path=path, label_names=labels, fetch=groups.row)
+        return batched(str(path), file.schema_arrow, batches, _Groups(path, file.metadata), path)
 
 
 def _open(path: Path, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
@@ -40,12 +39,12 @@ class _Groups:
         self.starts = [0, *accumulate(sizes)]
         self.unpacked: dict[int, pa.Table] = {}
 
-    def row(self, line: int) -> Row:
-        group = bisect_right(self.starts, line - 1) - 1
+    def __getitem__(self, row: slice) -> pa.Table:
+        group = bisect_right(self.starts, row.start) - 1
         with explained(str(self.path)):
             large = self.metadata.row_group(group).total_byte_size > LARGE_GROUP_BYTES
             content = self._mapped(group) if large else self._held(group)
-        return row_at(str(self.path), content, line - 1 - self.starts[group])
+        return content.slice(row.start - self.starts[group], 1)
 
     def _held(self, group: int) -> pa.Table:
         with _lock:

@@ -11,8 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from eartune import progress
-from eartune.data.tables.table import RowError, shown
-from eartune.errors import OptionError
+from eartune.data.tables.table import shown
+from eartune.errors import OptionError, RowError
 from eartune.options import PathLike
 
 # In order of preference, where one recording lies there in several formats.

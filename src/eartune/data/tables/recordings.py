@@ -1,7 +1,7 @@
 """A row's audio and its times, as a clip."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -10,15 +10,16 @@ import numpy as np
 
 from eartune import progress
 from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip, fetched
-from eartune.audio.error import AudioError
 from eartune.audio.shapes import SAMPLE_KEYS, to_clip
 from eartune.data.tables import names
 from eartune.data.tables.paths import PathFinder
-from eartune.data.tables.table import Row, RowError, Table
+from eartune.data.tables.table import Row, Table
 from eartune.data.tables.times import as_seconds
-from eartune.data.tables.values import as_text, as_vector, is_array, is_blank, unpadded
-from eartune.errors import DataError
+from eartune.data.tables.values import as_text, as_vector, is_blank, unpadded
+from eartune.errors import DataError, RowError
 from eartune.options import SAMPLING_RATE, Seconds
+
+Span = tuple[Seconds | None, Seconds | None, Seconds | None]  # start, end and length
 
 _PROBED_ROWS = 5
 _SAME_LENGTH = 0.15  # seconds; more than a lossy codec's padding
@@ -50,22 +51,20 @@ class Recordings:
             if path is None:
                 to_clip(value, _rate(row.get(rate_column or "")))
             return path is None or self.paths.exists(path)
-        except (RowError, AudioError):
+        except RowError:
             return False
 
     def read(self, line: int, row: Row) -> tuple[Clip, Seconds | None]:
         """The clip, and its length where the row states it."""
         clip, seconds = self._cut(row)
-        if self.table.fetch is not None and isinstance(clip, BytesClip | ArrayClip):
-            clip = DeferredClip(partial(self._again, line), f"The audio of row {line} of {self.table.name}")
+        if (fetch := self.table.fetch) and isinstance(clip, BytesClip | ArrayClip):
+            clip = DeferredClip(
+                partial(self._again, fetch, line), f"The audio of row {line} of {self.table.name}"
+            )
         return clip, seconds
 
-    def _again(self, line: int) -> FileClip | BytesClip | ArrayClip:
-        assert self.table.fetch is not None
-        try:
-            return fetched(self._cut(self.table.fetch(line))[0])
-        except RowError as error:
-            raise AudioError(error.kind, error.message, error.fix) from error
+    def _again(self, fetch: Callable[[int], Row], line: int) -> FileClip | BytesClip | ArrayClip:
+        return fetched(self._cut(fetch(line))[0])
 
     def _cut(self, row: Row) -> tuple[Clip, Seconds | None]:
         clip = self._whole(row)
@@ -76,23 +75,20 @@ class Recordings:
 
     def _whole(self, row: Row) -> Clip:
         value = row.get(self.columns.get("audio", ""))
-        try:
-            if type(value) is str and value.strip():
-                return FileClip(self.paths.find(value))
-            if not is_blank(value):
-                path = _path_in(value)
-                rate = row.get(self.columns.get("rate", ""))
-                return to_clip(value, _rate(rate)) if path is None else FileClip(self.paths.find(path))
-            if not is_blank(processed := row.get(self.columns.get("processed_audio", ""))):
-                mask = row.get(self.columns.get("attention_mask", "attention_mask"))
-                samples = unpadded(as_vector(processed, "input_values"), mask)
-                with np.errstate(over="ignore"):  # the audit reports what is not finite
-                    return ArrayClip(samples.astype(np.float32, copy=False), SAMPLING_RATE)
-        except AudioError as error:
-            raise RowError(error.kind, error.message, error.fix) from error
+        if type(value) is str and value.strip():
+            return FileClip(self.paths.find(value))
+        if not is_blank(value):
+            path = _path_in(value)
+            rate = row.get(self.columns.get("rate", ""))
+            return to_clip(value, _rate(rate)) if path is None else FileClip(self.paths.find(path))
+        if not is_blank(processed := row.get(self.columns.get("processed_audio", ""))):
+            mask = row.get(self.columns.get("attention_mask", "attention_mask"))
+            samples = unpadded(as_vector(processed, "input_values"), mask)
+            with np.errstate(over="ignore"):  # the audit reports what is not finite
+                return ArrayClip(samples.astype(np.float32, copy=False), SAMPLING_RATE)
         raise RowError("missing_audio", "The row names no recording.", "Fill it in, or delete the row.")
 
-    def _span(self, row: Row) -> tuple[Seconds | None, Seconds | None, Seconds | None]:
+    def _span(self, row: Row) -> Span:
         start, end = self._time(row, "start"), self._time(row, "end")
         if start is None and end is not None and self.columns.get("start") in row:
             raise RowError("bad_time", "The row has an end and no start.", "Write 0 for the very beginning.")
@@ -129,14 +125,12 @@ class Recordings:
                 if decoded > min(end - start + _SAME_LENGTH, 120):
                     return False
             return decoded > end - start - _SAME_LENGTH
-        except (RowError, DataError):
+        except DataError:
             return None
 
 
-def span(
-    start: Seconds | None, end: Seconds | None, duration: Seconds | None = None
-) -> tuple[Seconds | None, Seconds | None, Seconds | None]:
-    """Start, end and length. A duration cuts only beside a start: alone, it describes the whole file."""
+def span(start: Seconds | None, end: Seconds | None, duration: Seconds | None = None) -> Span:
+    """A duration cuts only beside a start: alone, it describes the whole file."""
     if end == -1:  # Kaldi's "to the end"
         end = None
     if end is None and start is not None and duration is not None:
@@ -155,9 +149,7 @@ def span(
 
 def _between(clip: Clip, start: Seconds | None, end: Seconds | None) -> Clip:
     clip = fetched(clip)
-    if isinstance(clip, FileClip):
-        return FileClip(clip.path, start, end)
-    if isinstance(clip, BytesClip):
+    if not isinstance(clip, ArrayClip):
         return replace(clip, start=start, end=end)
     length = len(clip.samples) / clip.rate
     if max(start or 0, end or 0) > length + _SAME_LENGTH:
@@ -172,11 +164,7 @@ def _path_in(value: object) -> str | None:
     if isinstance(value, Mapping):
         holds = value.get("bytes") or any(value.get(key) is not None for key in SAMPLE_KEYS)
         value = None if holds else value.get("path")
-    if isinstance(value, str | int | float | os.PathLike) or (
-        isinstance(value, np.generic) and not is_array(value)
-    ):
-        return as_text(value, "path")
-    return None
+    return as_text(value, "path") if isinstance(value, str | int | float | os.PathLike | np.generic) else None
 
 
 def _rate(value: object) -> float | None:

@@ -1,11 +1,13 @@
 """Rows by column name, before anything is known of what the columns mean."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 from eartune.data.example import Problem
+from eartune.data.request import Request
+from eartune.data.tables.splits import choose, roles_among
 
 Row: TypeAlias = Mapping[str, object]
 Rows: TypeAlias = Iterator[tuple[int, Row]]  # each with its line, counted from 1
@@ -18,25 +20,23 @@ class Table:
     """Columns without names are called "1", "2" and so on."""
 
     name: str
-    rows: Rows
-    problems: list[Problem] = field(default_factory=list)  # grows as `rows` is read
     path: Path | None = None  # None for a Python object, whose paths start from the working folder
+    rows: Rows = field(default_factory=lambda: iter(()))
+    problems: list[Problem] = field(default_factory=list)  # grows as `rows` is read
     label_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # column -> its classes
     # Gives the row of a line again, from any thread. With it, no audio is held in memory.
     fetch: Callable[[int], Row] | None = None
-    split: str | None = None  # the workbook's sheet or the document's key, where that is a split
+    split: str | None = None  # the sheet, the document's key or the split column's value that is read
     splits: tuple[str, ...] = ()
 
+    def refuse(self, line: int, message: str, fix: str) -> None:
+        self.problems.append(Problem("malformed_row", "error", self.name, line, message, fix))
 
-class RowError(Exception):
-    """One row cannot be used. Never leaves `data`: it becomes a `Problem`."""
-
-    def __init__(self, kind: str, message: str, fix: str = "") -> None:
-        super().__init__(message)
-        self.kind, self.message, self.fix = kind, message, fix
-
-    def at(self, file: str, line: int) -> Problem:
-        return Problem(self.kind, "error", file, line, self.message, self.fix)
+    def choose(self, names: Collection[str], request: Request) -> list[str]:
+        """Of the table's own splits, those to read."""
+        chosen = choose(self.name, names, request)
+        self.split, self.splits = "+".join(chosen), roles_among(names)
+        return chosen
 
 
 def numbered(cells: Sequence[object]) -> dict[str, object]:

@@ -6,8 +6,9 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from eartune.data.tables.table import RowError, shown
+from eartune.data.tables.table import shown
 from eartune.data.tables.values import is_blank, scalar
+from eartune.errors import RowError
 from eartune.options import Seconds
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,5}):(\d{1,2}(?:[.,]\d+)?)")
@@ -51,8 +52,7 @@ def _from_text(text: str, scale: float, decimal_point: bool) -> Seconds | None:
     try:
         return _scaled(float(text), scale)
     except ValueError:
-        pass
-    text = unicodedata.normalize("NFKC", text)
+        text = unicodedata.normalize("NFKC", text)
     if clock := _CLOCK.fullmatch(text):
         return round(int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", ".")), 9)
     if with_unit := _WITH_UNIT.fullmatch(text):

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from eartune.audio.shapes import to_numpy
 from eartune.data.example import Label
-from eartune.data.tables.table import RowError, shown
+from eartune.data.tables.table import shown
 from eartune.data.textfile import MAX_LINE_CHARACTERS
+from eartune.errors import RowError
 
 IGNORED_ID = -100  # transformers' label for padding
 

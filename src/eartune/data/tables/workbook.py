@@ -3,8 +3,6 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from eartune import progress
@@ -21,24 +19,24 @@ _FILLED_CELL = re.compile(
 
 
 def open_workbook(path: Path, request: Request) -> Table:
-    sheets = _read_sheets(path)
+    try:
+        sheets = _read_sheets(path)
+    except (EartuneError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # the reader is written in Rust, and its panics are no Exception
+        raise DataError(
+            f"{path} cannot be read as a workbook ({error}). Save it again, without a password, or as CSV."
+        ) from error
     if not sheets:
         raise DataError(f"{path} is empty.")
-    table = Table(str(path), iter(()), path=path)
-    if request.options.split is not None or len(splits.roles_among(sheets)) > 1:
-        chosen = splits.choose(str(path), sheets, request) if len(sheets) > 1 else list(sheets)
-        if len(sheets) > 1:
-            table.split, table.splits = "+".join(chosen), splits.roles_among(sheets)
-    else:
+    table, chosen = Table(str(path), path), list(sheets)
+    if len(sheets) > 1 and (request.options.split is not None or len(splits.roles_among(sheets)) > 1):
+        chosen = table.choose(sheets, request)
+    elif len(sheets) > 1:
         chosen = [max(sheets, key=lambda name: _familiarity(sheets[name], request))]
-        if len(sheets) > 1:
-            progress.warn(f"Reading only the sheet {chosen[0]!r} of {path}. --split names another.")
-    headings = {name: grid.find_heading(str(path), sheets[name][:SAMPLE_ROWS], request) for name in chosen}
-    table.rows = (
-        row
-        for name in chosen
-        for row in grid.named_rows(str(path), sheets[name], headings[name], table.problems)
-    )
+        progress.warn(f"Reading only the sheet {chosen[0]!r} of {path}. --split names another.")
+    headings = {name: grid.find_heading(table.name, sheets[name][:SAMPLE_ROWS], request) for name in chosen}
+    table.rows = (row for name in chosen for row in grid.named_rows(table, sheets[name], headings[name]))
     return table
 
 
@@ -52,18 +50,17 @@ def _read_sheets(path: Path) -> dict[str, list[grid.Record]]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     sheets: dict[str, list[grid.Record]] = {}
-    with _explained(path):
-        content = io.BytesIO(path.read_bytes())  # so that the format is told by content, not by name
-        if zipfile.is_zipfile(content):
-            _limit_size(path, zipfile.ZipFile(content))
-        content.seek(0)
-        book = CalamineWorkbook.from_filelike(content)
-        for about in book.sheets_metadata:
-            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-                sheet = book.get_sheet_by_name(about.name)
-                rows = enumerate(sheet.to_python(), 1 + (sheet.start or (0, 0))[0])
-                if records := [(line, cells) for line, cells in rows if grid.is_filled(cells)]:
-                    sheets[about.name] = list(records)
+    content = io.BytesIO(path.read_bytes())  # so that the format is told by content, not by name
+    if zipfile.is_zipfile(content):
+        _limit_size(path, zipfile.ZipFile(content))
+    content.seek(0)
+    book = CalamineWorkbook.from_filelike(content)
+    for about in book.sheets_metadata:
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
+            sheet = book.get_sheet_by_name(about.name)
+            rows = enumerate(sheet.to_python(), 1 + (sheet.start or (0, 0))[0])
+            if records := [(line, cells) for line, cells in rows if grid.is_filled(cells)]:
+                sheets[about.name] = list(records)
     return sheets
 
 
@@ -89,15 +86,3 @@ def _limit_size(path: Path, archive: zipfile.ZipFile) -> None:
 
 def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters.upper())))
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (EartuneError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # the reader is written in Rust, and its panics are no Exception
-        raise DataError(
-            f"{path} cannot be read as a workbook ({error}). Save it again, without a password, or as CSV."
-        ) from error

@@ -1,6 +1,8 @@
 """Kaldi data folders: `wav.scp` and `text`, with `segments`, `utt2spk` and `utt2dur` where they exist."""
 
 import re
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from eartune.audio.clip import FileClip
@@ -8,15 +10,14 @@ from eartune.audio.measure import measure
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.data.layouts.kaldi.commands import file_of
-from eartune.data.layouts.parts import keyed_line
+from eartune.data.layouts.parts import keyed_lines
 from eartune.data.request import Request
 from eartune.data.tables.paths import PathFinder
 from eartune.data.tables.recordings import span
-from eartune.data.tables.table import RowError, shown
+from eartune.data.tables.table import shown
 from eartune.data.tables.times import as_seconds
 from eartune.data.tables.values import composed
-from eartune.data.textfile import TextFile
-from eartune.errors import DataError
+from eartune.errors import DataError, RowError
 
 Entries = dict[str, tuple[int, str]]  # a name -> its line and the rest of that line
 
@@ -33,8 +34,8 @@ def read(path: Path, request: Request) -> Corpus | None:
 class _Folder:
     def __init__(self, folder: Path, request: Request) -> None:
         self.folder, self.request = folder, request
-        self.problems: list[Problem] = []
-        self._mono: dict[str, bool] = {}
+        self.outcomes: list[Example | Problem] = []
+        self._is_mono = cache(lambda file: _is_mono(self.paths.find(file)))
         self.paths = PathFinder(folder / "wav.scp", request.options.audio_root, levels_up=2)
         self.recordings, self.texts = self._entries("wav.scp"), self._entries("text")
         self.segments, self.speakers = self._entries("segments"), self._entries("utt2spk")
@@ -42,7 +43,6 @@ class _Folder:
 
     def corpus(self) -> Corpus:
         spoken, listing = (self.segments, "segments") if self.segments else (self.recordings, "wav.scp")
-        examples = []
         for name in self.texts | spoken:
             file, line = ("text", self.texts[name][0]) if name in self.texts else (listing, spoken[name][0])
             file = str(self.folder / file)
@@ -53,13 +53,13 @@ class _Folder:
                     )
                 if name not in self.texts and self.request.need_target:
                     raise RowError("missing_text", f"{shown(name)} is not in text.", "Add or delete it.")
-                examples.append(self._example(name, file, line))
+                self.outcomes.append(self._example(name, file, line))
             except RowError as error:
-                self.problems.append(error.at(file, line))
-        if not examples and not self.problems:
+                self.outcomes.append(Problem.of(error, file, line))
+        if not self.outcomes:
             raise DataError(f"{self.folder} lists no utterances.")
         columns = {"audio": "wav.scp", "text": "text"} | ({"speaker": "utt2spk"} if self.speakers else {})
-        return Corpus(str(self.folder), examples, self.problems, "Kaldi", columns)
+        return replace(Corpus.of(str(self.folder), self.outcomes, "Kaldi"), columns=columns)
 
     def _example(self, name: str, file: str, line: int) -> Example:
         recording, start, end = name, None, None
@@ -85,24 +85,21 @@ class _Folder:
             line=line,
         )
 
-    def _is_mono(self, file: str) -> bool:
-        path = self.paths.find(file)
-        if path not in self._mono:
-            try:
-                self._mono[path] = measure(FileClip(path, 0.0, 0.1)).channels == 1
-            except DataError:
-                self._mono[path] = False
-        return self._mono[path]
-
     def _entries(self, file: str) -> Entries:
         path = self.folder / file
         entries: Entries = {}
-        for line, text in TextFile(path, self.request.options.encoding).lines() if path.is_file() else ():
-            name, rest = keyed_line(text)
-            if name and entries.setdefault(name, (line, rest))[1] != rest:
+        for line, name, rest in keyed_lines(path, self.request) if path.is_file() else ():
+            if entries.setdefault(name, (line, rest))[1] != rest:
                 message = f"{shown(name)} is also on line {entries[name][0]}, with something else."
-                self.problems.append(RowError("malformed_row", message, "Keep one.").at(str(path), line))
+                self.outcomes.append(Problem("malformed_row", "error", str(path), line, message, "Keep one."))
         return entries
+
+
+def _is_mono(path: str) -> bool:
+    try:
+        return measure(FileClip(path, 0.0, 0.1)).channels == 1
+    except DataError:
+        return False
 
 
 def _rest(entries: Entries, name: str) -> str:

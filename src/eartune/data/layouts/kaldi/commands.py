@@ -4,7 +4,8 @@ import re
 import shlex
 from collections.abc import Callable
 
-from eartune.data.tables.table import RowError, shown
+from eartune.data.tables.table import shown
+from eartune.errors import RowError
 
 # For each decoder, the options that change only the format. Any other may pick a channel, trim or
 # change the speed, and the file would then not be the audio that the transcript belongs to.

@@ -11,9 +11,10 @@ from eartune.audio.clip import Clip
 from eartune.audio.shapes import SAMPLE_KEYS
 from eartune.data.tables import names
 from eartune.data.tables.paths import is_audio_name
-from eartune.data.tables.table import Row, RowError
+from eartune.data.tables.table import Row
 from eartune.data.tables.times import as_seconds
 from eartune.data.tables.values import as_text, as_vector, is_array, is_blank, scalar
+from eartune.errors import RowError
 
 _SHORTEST_AUDIO = 64  # samples; a shorter list of numbers is something else
 
