@@ -3,59 +3,53 @@
 import io
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import BinaryIO
 
 from eartune.audio.clip import BytesClip, FileClip, short_path
 from eartune.audio.error import AudioError
 
 
+@dataclass(frozen=True)
 class Encoded:
     """A file's bytes as a decoder sees them: without a name, so that only content tells the format."""
 
-    def __init__(self, file: BinaryIO, size: int, path: str | None = None, changed: int = 0) -> None:
-        self._file = file
-        self._origin = 0
-        self.size = size
-        self.path = path
-        self.changed = changed  # nanoseconds
-
-    def __enter__(self) -> "Encoded":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
+    file: BinaryIO
+    size: int
+    path: str | None = None
+    changed: int = 0  # nanoseconds
 
     def read(self, count: int) -> bytes:
-        return self._file.read(count)
+        return self.file.read(count)
 
     def tell(self) -> int:
-        return self._file.tell() - self._origin
+        return self.file.tell()
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         # A damaged header asks for impossible offsets, and an exception inside a C callback gets printed.
         try:
-            return self._file.seek(offset + self._origin * (whence == os.SEEK_SET), whence) - self._origin
+            return self.file.seek(offset, whence)
         except (OSError, ValueError, OverflowError):
             return -1
 
     def at(self, offset: int, count: int) -> bytes:
         return self.read(count) if offset < self.size and self.seek(offset) >= 0 else b""
 
-    def from_offset(self, offset: int) -> "Encoded":
-        """The same open file, as if it began at `offset`."""
-        rest = Encoded(self._file, self.size - offset)
-        rest._origin = self._origin + offset
-        return rest
 
-
-def open_encoded(clip: FileClip | BytesClip) -> Encoded:
+@contextmanager
+def open_encoded(clip: FileClip | BytesClip) -> Iterator[Encoded]:
+    """A failure to open the file, or later to read it, becomes an `AudioError`."""
     if isinstance(clip, BytesClip):
-        return Encoded(io.BytesIO(clip.data), len(clip.data))
+        yield Encoded(io.BytesIO(clip.data), len(clip.data))
+        return
     status = file_status(clip.path)
     try:
-        return Encoded(open(clip.path, "rb"), status.st_size, clip.path, status.st_mtime_ns)  # noqa: PTH123
+        with open(clip.path, "rb") as file:  # noqa: PTH123
+            yield Encoded(file, status.st_size, clip.path, status.st_mtime_ns)
     except OSError as error:
-        raise unreadable(clip.path, error) from error
+        raise _unreadable(clip.path, error) from error
 
 
 def file_status(path: str, if_missing: str = "Correct the path.") -> os.stat_result:
@@ -65,14 +59,14 @@ def file_status(path: str, if_missing: str = "Correct the path.") -> os.stat_res
     except (FileNotFoundError, NotADirectoryError, ValueError):
         raise AudioError("missing_audio", f"{short_path(path)} does not exist.", if_missing) from None
     except OSError as error:
-        raise unreadable(path, error) from error
+        raise _unreadable(path, error) from error
     if not stat.S_ISREG(status.st_mode):
         what = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
         raise AudioError("missing_audio", f"{short_path(path)} is {what}.", "Give the path of an audio file.")
     return status
 
 
-def unreadable(path: str, error: OSError) -> AudioError:
+def _unreadable(path: str, error: OSError) -> AudioError:
     return AudioError(
         "unreadable_audio",
         f"{short_path(path)} cannot be read: {error.strerror or error}.",

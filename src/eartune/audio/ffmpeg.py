@@ -1,13 +1,13 @@
 """Decoding with the FFmpeg libraries inside PyAV: MP3, AAC, video, and whatever libsndfile cannot read."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby, islice
 from typing import Any, cast
 
 import av
 import numpy as np
 
-from eartune.audio.block import BLOCK_FRAMES, Block
+from eartune.audio.block import Block
 from eartune.audio.encoded import Encoded
 from eartune.audio.error import CodecError
 from eartune.audio.seek_index import index_of
@@ -30,20 +30,22 @@ WORTH_AN_INDEX: Seconds = 120.0  # FFmpeg reads this far in a few milliseconds
 # A tag in the middle of an MP3, or a broadcast's half first frame, costs a packet or two and is no damage.
 MAX_BAD_PACKETS = 4
 MAX_BAD_SHARE = 0.001
+FRAMES_GATHERED = 64
 
 
 class FfmpegReader:
     def __init__(self, file: Encoded) -> None:
         self._file = file
-        self._open(file)
+        self._open()
         self.rate: int = self._stream.codec_context.sample_rate
         self.channels: int = self._stream.codec_context.channels
         self.seconds: Seconds = (self._container.duration or 0) / av.time_base  # an estimate; 0 if unknown
 
-    def _open(self, file: Encoded, format: str | None = None) -> None:
-        file.seek(0)
+    def _open(self, format: str | None = None, offset: int = 0) -> None:
+        self._file.seek(0)
+        options = OPTIONS | {"skip_initial_bytes": str(offset)}
         try:
-            self._container = av.open(file, "r", format, container_options=OPTIONS, **_ANY_TAGS)
+            self._container = av.open(self._file, "r", format, container_options=options, **_ANY_TAGS)
         except av.FFmpegError as error:
             raise CodecError("it is damaged, or in no known audio format") from error
         stream = self._container.streams.best("audio")
@@ -52,10 +54,6 @@ class FfmpegReader:
             self.close()
             raise CodecError("its audio codec is not known" if has_audio else "it has no audio track")
         self._stream, self._tick = stream, stream.time_base or 1
-
-    def _reopen(self, file: Encoded, format: str | None = None) -> None:
-        self.close()
-        self._open(file, format)
 
     def close(self) -> None:
         self._container.close()
@@ -76,7 +74,8 @@ class FfmpegReader:
             for time, frames in self._entries(first.time, start):
                 if time <= start - LEAD_IN / 2:
                     return time, frames
-        self._reopen(self._file)
+        self.close()
+        self._open()
         return 0.0, self._frames()
 
     def _entries(self, origin: Seconds, start: Seconds) -> Iterator[tuple[Seconds, Iterator[av.AudioFrame]]]:
@@ -86,7 +85,8 @@ class FfmpegReader:
             index = index_of(file.path, file.size, file.changed)
             if entry := index.before(origin + start - LEAD_IN, self._packet_places):
                 time, offset = entry
-                self._reopen(file.from_offset(offset), format)
+                self.close()
+                self._open(format, offset)
                 yield from self._entered(origin - time)
             return
         # A video may be entered only at a key frame, and some containers land after the time asked for.
@@ -155,18 +155,6 @@ def _between(blocks: Iterable[Block], time: Seconds, start: Seconds, end: Second
 
 def _gathered(blocks: Iterable[Block]) -> Iterator[Block]:
     """A codec's frames last about 20 ms, and NumPy is slow on so little."""
-    held: list[Block] = []
-    frames = 0
-    for block in blocks:
-        alike = held and (block.rate, block.frames.shape[1]) == (held[0].rate, held[0].frames.shape[1])
-        if held and (frames >= BLOCK_FRAMES or not alike):
-            yield _joined(held)
-            held, frames = [], 0
-        held.append(block)
-        frames += len(block.frames)
-    if held:
-        yield _joined(held)
-
-
-def _joined(blocks: list[Block]) -> Block:
-    return Block(np.concatenate([block.frames for block in blocks]), blocks[0].rate)
+    for (rate, _), alike in groupby(blocks, key=lambda block: (block.rate, block.frames.shape[1])):
+        while held := [block.frames for block in islice(alike, FRAMES_GATHERED)]:
+            yield Block(np.concatenate(held), rate)

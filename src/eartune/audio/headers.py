@@ -36,9 +36,9 @@ def read_header(file: Encoded) -> Header:
             sizes = (at + size for name, at, size in _chunks(file, "big") if name == b"SSND")
             return Header(True, _promised(next(sizes, 0)))
         case b".snd":
-            return Header(True, _promised(_number(head[4:8]) + _number(head[8:12])))
+            return Header(True, _promised(int.from_bytes(head[4:8]) + int.from_bytes(head[8:12])))
         case b"riff":
-            return Header(True, _promised(_number(head[16:24], "little")))
+            return Header(True, _promised(int.from_bytes(head[16:24], "little")))
         case b"NIST":
             return _sphere(file)
         case b"OggS":
@@ -64,10 +64,6 @@ def guess_content(file: Encoded) -> str | None:
     return None
 
 
-def _number(data: bytes, order: ByteOrder = "big") -> int:
-    return int.from_bytes(data, order)
-
-
 def _promised(end: int) -> int:
     """A writer that cannot seek back, as into a pipe, leaves a size near the largest that the field holds."""
     is_placeholder = end >= 1 << 62 or any(abs(end - top) <= 1 << 24 for top in (1 << 31, 1 << 32))
@@ -80,7 +76,7 @@ def _chunks(file: Encoded, order: ByteOrder) -> Iterator[tuple[bytes, int, int]]
     for _ in range(MAX_CHUNKS):
         if len(head := file.at(offset, 8)) < 8:
             return
-        size = _number(head[4:], order)
+        size = int.from_bytes(head[4:], order)
         yield head[:4], offset + 8, size
         offset += 8 + size + size % 2
 
@@ -91,16 +87,16 @@ def _wave(file: Encoded, head: bytes) -> Header:
     if suits_sndfile:
         for name, offset, size in _chunks(file, order):
             if name == b"ds64":
-                long_size = _number(file.at(offset + 8, 8), order)
+                long_size = int.from_bytes(file.at(offset + 8, 8), order)
             elif name == b"fmt ":
-                suits_sndfile = _number(file.at(offset, 2), order) != WAVE_FORMAT_MP3
+                suits_sndfile = int.from_bytes(file.at(offset, 2), order) != WAVE_FORMAT_MP3
             elif name == b"data":
                 size = size if long_size is None else long_size
                 # A size that was never filled in: libsndfile would read nothing, and FFmpeg reads on.
                 if size == 0 and file.at(offset, 4) not in (b"", b"LIST", b"id3 "):
                     return Header(False)
                 return Header(suits_sndfile, _promised(offset + size))
-    return Header(suits_sndfile, _promised(8 + _number(head[4:8], order)))
+    return Header(suits_sndfile, _promised(8 + int.from_bytes(head[4:8], order)))
 
 
 def _sphere(file: Encoded) -> Header:
@@ -136,7 +132,7 @@ def _matroska(file: Encoded) -> Header:
             return Header()
         width = 9 - head[0].bit_length()
         unknown = (1 << 7 * width) - 1  # what a live recording has, as a browser's does
-        size = _number(head[:width]) & unknown
+        size = int.from_bytes(head[:width]) & unknown
         if size == unknown:
             return Header()
         offset += 4 + width + size
@@ -147,7 +143,7 @@ def _mp4(file: Encoded) -> Header:
     offset = 0
     for _ in range(MAX_CHUNKS):
         head = file.at(offset, 16)
-        size = _number(head[8:16]) if _number(head[:4]) == 1 else _number(head[:4])
+        size = int.from_bytes(head[8:16]) if int.from_bytes(head[:4]) == 1 else int.from_bytes(head[:4])
         if len(head) < 8 or size < 8:
             break
         offset += size
@@ -164,12 +160,12 @@ def _mp3(file: Encoded, head: bytes) -> Header:
     frame = file.at(offset, 64)
     if frame[:1] == b"\xff":
         for mark in (b"Xing", b"Info"):
-            if (at := frame.find(mark)) > 0 and (flags := _number(frame[at + 4 : at + 8])) & 2:
+            if (at := frame.find(mark)) > 0 and (flags := int.from_bytes(frame[at + 4 : at + 8])) & 2:
                 field = at + (12 if flags & 1 else 8)
-                size = _number(frame[field : field + 4])
+                size = int.from_bytes(frame[field : field + 4])
                 # Encoders differ on whether the size counts the tag before it, and then it is the file's.
                 end = size if abs(size - file.size) <= MP3_SLACK_BYTES else offset + size
-                frames = _number(frame[at + 8 : at + 12]) if flags & 1 else 0
+                frames = int.from_bytes(frame[at + 8 : at + 12]) if flags & 1 else 0
                 return Header(
                     False, end - MP3_SLACK_BYTES, (frames - MP3_SLACK_FRAMES) * _frame_seconds(frame)
                 )

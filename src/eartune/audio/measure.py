@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from eartune.audio.block import mix_down
-from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, describe, fetched
-from eartune.audio.encoded import open_encoded, unreadable
+from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, fetched
+from eartune.audio.encoded import open_encoded
 from eartune.audio.recorded import recorded_blocks
 from eartune.options import SAMPLING_RATE, Seconds
 
@@ -54,10 +54,6 @@ def measure(clip: Clip) -> Measure:
 def _source_digest(clip: FileClip | BytesClip) -> int:
     with open_encoded(clip) as file:
         digest = hashlib.sha256(f"{file.size} {clip.start or 0:.6f} {clip.end or 0:.6f}".encode())
-        step = max(PIECE_BYTES, file.size // PIECES)
-        try:
-            for offset in range(0, file.size, step):
-                digest.update(file.at(offset, PIECE_BYTES))
-        except OSError as error:
-            raise unreadable(describe(clip), error) from error
+        for offset in range(0, file.size, max(PIECE_BYTES, file.size // PIECES)):
+            digest.update(file.at(offset, PIECE_BYTES))
     return int.from_bytes(digest.digest()[:8])

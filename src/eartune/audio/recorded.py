@@ -10,7 +10,7 @@ import numpy as np
 from eartune.audio import limits
 from eartune.audio.block import BLOCK_FRAMES, Block
 from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, describe, fetched
-from eartune.audio.encoded import Encoded, open_encoded, unreadable
+from eartune.audio.encoded import Encoded, open_encoded
 from eartune.audio.error import AudioError, CodecError
 from eartune.audio.headers import guess_content, read_header
 from eartune.audio.sndfile import SndfileReader
@@ -63,10 +63,7 @@ def _encoded_blocks(clip: FileClip | BytesClip, limit: Seconds) -> Iterator[Bloc
     with open_encoded(clip) as file:
         if not file.size:
             raise AudioError("empty_audio", f"{name} is empty: it has 0 bytes.", "Record or copy it again.")
-        try:
-            yield from _Decoding(file, name, start, end, limit).blocks()
-        except OSError as error:
-            raise unreadable(name, error) from error
+        yield from _Decoding(file, name, start, end, limit).blocks()
 
 
 class _Decoding:
@@ -92,33 +89,26 @@ class _Decoding:
 
     def _by_either_library(self) -> Iterator[Block]:
         if self.header.suits_sndfile:
-            with suppress(CodecError):
-                yield from self._by_sndfile()
-                return
+            with suppress(CodecError), closing(SndfileReader(self.file)) as sound:
+                self.length = sound.seconds
+                self._require_limits(sound.rate, sound.channels, sound.seconds)
+                try:
+                    yield from sound.blocks(self.start, self.end)
+                    return
+                finally:
+                    self.is_length_exact = not sound.may_fall_short
         # FFmpeg also takes over where libsndfile gives up midway, as it does in some apps' Opus files.
+        from eartune.audio.ffmpeg import FfmpegReader  # PyAV is slow to import, and WAV does without it
+
         try:
-            yield from self._by_ffmpeg()
+            with closing(FfmpegReader(self.file)) as media:
+                if media.rate:  # some streams tell it only with their first frame
+                    self._require_limits(media.rate, media.channels, media.seconds)
+                yield from media.blocks(self.reached, self.end)
         except CodecError as error:
             if self.length is None and not self.is_cut_off:
                 raise _undecodable(self.file, self.name, error) from error
             self.is_cut_off = True
-
-    def _by_sndfile(self) -> Iterator[Block]:
-        with closing(SndfileReader(self.file)) as reader:
-            self.length = reader.seconds
-            self._require_limits(reader.rate, reader.channels, reader.seconds)
-            try:
-                yield from reader.blocks(self.start, self.end)
-            finally:
-                self.is_length_exact = not reader.may_fall_short
-
-    def _by_ffmpeg(self) -> Iterator[Block]:
-        from eartune.audio.ffmpeg import FfmpegReader  # PyAV is slow to import, and WAV does without it
-
-        with closing(FfmpegReader(self.file)) as reader:
-            if reader.rate:  # some streams tell it only with their first frame
-                self._require_limits(reader.rate, reader.channels, reader.seconds)
-            yield from reader.blocks(self.reached, self.end)
 
     def _require_limits(self, rate: int, channels: int, seconds: Seconds) -> None:
         limits.require_format(self.name, rate, channels)

@@ -19,20 +19,19 @@ class SeekIndex:
     def __init__(self) -> None:
         self._times, self._offsets = array("d"), array("q")
         self._lock = threading.Lock()
-        self._is_built = False
 
     def before(
         self, time: Seconds, packets: Callable[[], Iterable[tuple[Seconds, int]]]
     ) -> tuple[Seconds, int] | None:
         """The time and byte offset of a frame shortly before `time`. `packets` lists all, and is called once."""
         with self._lock:
-            if not self._is_built:
+            if not self._times:
                 times, offsets = array("d"), array("q")
                 for frame_time, offset in packets():
                     if not times or frame_time >= times[-1] + SPACING:
                         times.append(frame_time)
                         offsets.append(offset)
-                self._times, self._offsets, self._is_built = times, offsets, True
+                self._times, self._offsets = times, offsets
         place = bisect_right(self._times, time) - 1
         return (self._times[place], self._offsets[place]) if place >= 0 else None
 

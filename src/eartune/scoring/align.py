@@ -23,13 +23,13 @@ def tokens(text: str, metric: Metric, language: str | None = None) -> Sequence[s
 
 
 def distance(reference: Sequence[str], hypothesis: Sequence[str]) -> int:
-    return Levenshtein.distance(*_numbered(reference, hypothesis))
+    return Levenshtein.distance(reference, hypothesis)
 
 
 def align(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Span]:
     return [
         Span(step.tag, reference[step.src_start : step.src_end], hypothesis[step.dest_start : step.dest_end])
-        for step in Levenshtein.opcodes(*_numbered(reference, hypothesis))
+        for step in Levenshtein.opcodes(reference, hypothesis)
     ]
 
 
@@ -42,11 +42,3 @@ def stretches(spans: Sequence[Span]) -> list[Span]:
             reference, hypothesis = [*last.reference, *reference], [*last.hypothesis, *hypothesis]
         joined.append(Span("equal" if kind == "equal" else "differ", reference, hypothesis))
     return joined
-
-
-def _numbered(*sides: Sequence[str]) -> list[Sequence[str] | list[int]]:
-    if all(isinstance(side, str) for side in sides):
-        return list(sides)
-    # rapidfuzz compares words by their hashes, and numbers cannot collide.
-    numbers: dict[str, int] = {}
-    return [[numbers.setdefault(token, len(numbers)) for token in side] for side in sides]

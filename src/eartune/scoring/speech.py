@@ -50,10 +50,8 @@ def score_speech(rows: Iterable[Transcribed]) -> tuple[SpeechScores, Tally]:
         raw_character_errors += distance(row.text.strip(), row.hypothesis.strip())
         raw_characters += len(row.text.strip())
 
-    by_word, by_character = (
-        Tally.of(word_errors, words, speakers),
-        Tally.of(character_errors, lengths, speakers),
-    )
+    by_word = Tally.of(word_errors, words, speakers)
+    by_character = Tally.of(character_errors, lengths, speakers)
     leading = by_character if balance > 0 else by_word
     scores = SpeechScores(
         rows=len(speakers),

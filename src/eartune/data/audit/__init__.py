@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -62,9 +62,11 @@ def audit(
     digests, sources = array("Q"), array("Q")
     formats: Counter[tuple[int, int]] = Counter()
 
-    rows = _speech_rows(corpus.examples, decode_labels) if is_speech else _text_rows(corpus.examples)
-    with progress.task("Checking", len(corpus.examples)) as advance:
-        for example, measure, found in rows:
+    clips = (example.audio for example in corpus.examples)
+    measures = measure_all(clips) if is_speech else (None for _ in clips)
+    with closing(measures), progress.task("Checking", len(corpus.examples)) as advance:
+        for example, measure in zip(corpus.examples, measures, strict=True):
+            example, found = _judged(example, measure, decode_labels)
             if faults and not _has_error(found):
                 found += faults(example)
             problems += found
@@ -74,26 +76,20 @@ def audit(
                 rejected.append(example)
                 continue
             examples.append(example)
-            digests.append(measure.digest if measure else repeats.text_digest(example))
-            if measure:
+            if isinstance(measure, Measure):
+                digests.append(measure.digest)
                 sources.append(measure.source)
                 formats[measure.rate, measure.channels] += 1
+            else:
+                digests.append(repeats.text_digest(example))
 
-    result = Audit(
-        corpus.name,
-        len(corpus.examples) + _unread_rows(corpus),
-        examples,
-        rejected,
-        is_usable,
-        problems,
-        np.array(digests, np.uint64),
-        np.array(sources, np.uint64),
-        formats,
-    )
-    problems += repeats.duplicates(examples, result.digests)
+    hashes = np.array(digests, np.uint64), np.array(sources, np.uint64)
+    problems += repeats.duplicates(examples, hashes[0])
     if not is_speech:
         problems += repeats.lookalike_labels(examples)
-    return result
+    unread = {(each.file, each.line or each.message) for each in corpus.problems if each.severity == "error"}
+    rows = len(corpus.examples) + len(unread)
+    return Audit(corpus.name, rows, examples, rejected, is_usable, problems, *hashes, formats)
 
 
 def overlap(training: Audit, other: Audit) -> list[Problem]:
@@ -105,36 +101,23 @@ def overlap(training: Audit, other: Audit) -> list[Problem]:
     ]
 
 
-_Row: TypeAlias = tuple[Example, Measure | None, list[Problem]]
-
-
-def _text_rows(examples: Sequence[Example]) -> Iterator[_Row]:
-    return ((example, None, list(rules.text_problems(example))) for example in examples)
-
-
-def _speech_rows(examples: Sequence[Example], decode_labels: DecodeLabels | None) -> Iterator[_Row]:
-    with closing(measure_all(example.audio for example in examples)) as measures:
-        for example, measure in zip(examples, measures, strict=True):
-            found = []
-            if decode_labels and example.label_ids is not None and not example.text:
-                try:
-                    example = replace(example, text=decode_labels(example.label_ids))
-                except EartuneError as error:
-                    found.append(Problem.error(example, "bad_labels", str(error)))
-            if isinstance(measure, RowError):
-                found.append(Problem.error(example, measure.kind, measure.message, measure.fix))
-                yield example, None, found
-                continue
-            found += rules.speech_problems(example, measure)
-            if example.seconds != measure.seconds:
-                example = replace(example, seconds=measure.seconds)
-            yield example, measure, found
+def _judged(
+    example: Example, measure: Measure | RowError | None, decode_labels: DecodeLabels | None
+) -> tuple[Example, list[Problem]]:
+    """The row with its measured length and its labels' text, and what is wrong with it for any model."""
+    if measure is None:
+        return example, list(rules.text_problems(example))
+    found = []
+    if decode_labels and example.label_ids is not None and not example.text:
+        try:
+            example = replace(example, text=decode_labels(example.label_ids))
+        except EartuneError as error:
+            found.append(Problem.error(example, "bad_labels", str(error)))
+    if isinstance(measure, RowError):
+        return example, [*found, Problem.of(measure, example.file, example.line)]
+    found += rules.speech_problems(example, measure)
+    return example if example.seconds == measure.seconds else replace(example, seconds=measure.seconds), found
 
 
 def _has_error(problems: list[Problem]) -> bool:
     return any(problem.severity == "error" for problem in problems)
-
-
-def _unread_rows(corpus: Corpus) -> int:
-    errors = (problem for problem in corpus.problems if problem.severity == "error")
-    return len({(problem.file, problem.line or problem.message) for problem in errors})

@@ -5,10 +5,10 @@ import os
 import sqlite3
 import struct
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import platformdirs
 
@@ -46,30 +46,23 @@ class MeasureCache:
         self._is_usable = True
 
     def get(self, keys: Sequence[Key]) -> dict[Key, Measure]:
-        found = {}
-
-        def read(database: sqlite3.Connection) -> None:
-            for key in keys:
-                row = database.execute("SELECT entry, sum FROM measures WHERE place = ?", key[:1]).fetchone()
-                # The sum starts from the stamp, so it fails for a changed file and for a damaged entry alike.
-                if row and isinstance(row[0], bytes) and row[1] == zlib.crc32(row[0], key.stamp):
-                    found[key] = Measure(*_MEASURE.unpack(row[0]))
-
-        if keys:
-            self._attempt(read)
-        return found
+        rows = self._execute("SELECT entry, sum FROM measures WHERE place = ?", [key[:1] for key in keys])
+        # The sum starts from the stamp, so it fails for a changed file and for a damaged entry alike.
+        return {
+            key: Measure(*_MEASURE.unpack(row[0]))
+            for key, row in zip(keys, rows, strict=False)
+            if row and isinstance(row[0], bytes) and row[1] == zlib.crc32(row[0], key.stamp)
+        }
 
     def put(self, measures: Mapping[Key, Measure]) -> None:
         entries = ((key, _MEASURE.pack(*measure)) for key, measure in measures.items())
         rows = [(key.place, entry, zlib.crc32(entry, key.stamp)) for key, entry in entries]
-        if rows:
-            self._attempt(
-                lambda database: database.executemany("REPLACE INTO measures VALUES (?, ?, ?)", rows)
-            )
+        self._execute("REPLACE INTO measures VALUES (?, ?, ?)", rows)
 
-    def _attempt(self, work: Callable[[sqlite3.Connection], object]) -> None:
-        if not self._is_usable:
-            return
+    def _execute(self, statement: str, rows: Sequence[Sequence[object]]) -> list[Any]:
+        """The statement's answer for each row; no answers, if the cache cannot be used."""
+        if not rows or not self._is_usable:
+            return []
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self._path, timeout=LOCK_WAIT_SECONDS)) as database, database:
@@ -78,9 +71,10 @@ class MeasureCache:
                     "CREATE TABLE IF NOT EXISTS measures (place BLOB PRIMARY KEY, entry, sum) WITHOUT ROWID"
                 )
                 database.execute("BEGIN")
-                work(database)
+                return [database.execute(statement, row).fetchone() for row in rows]
         except (OSError, sqlite3.OperationalError):  # read-only, full or locked
             self._is_usable = False
         except sqlite3.DatabaseError:  # damaged: the next call starts a new one
             with suppress(OSError):
                 self._path.unlink()
+        return []

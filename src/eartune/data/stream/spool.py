@@ -43,7 +43,6 @@ class Spool:
 
     def write(self, place: int, chunk: Corpus) -> None:
         content, blobs = _encode(chunk)
-        content["digest"] = _digest(content, blobs)
         path = self._path(place)
         partial = path.with_suffix(".partial")
         # The processes of one run share the folder. The first to write a chunk decides it for all.
@@ -96,24 +95,20 @@ class Spool:
 
 
 def digest(chunk: Corpus) -> str:
-    return _digest(*_encode(chunk))
+    return _encode(chunk)[0]["digest"]
 
 
-def _digest(content: dict[str, object], blobs: list[memoryview]) -> str:
-    state = hashlib.sha256(json.dumps(content["rows"]).encode())
-    for blob in blobs:
-        state.update(blob)
-    return state.hexdigest()
-
-
-def _encode(chunk: Corpus) -> tuple[dict[str, object], list[memoryview]]:
+def _encode(chunk: Corpus) -> tuple[dict[str, Any], list[memoryview]]:
     blobs: list[memoryview] = []
     rows = [
         {name: getattr(example, name) for name in _FIELDS} | {"audio": _audio(example.audio, blobs)}
         for example in chunk.examples
     ]
-    problems = [astuple(problem) for problem in chunk.problems]
-    return {"format_version": FORMAT_VERSION, "rows": rows, "problems": problems}, blobs
+    content = {"format_version": FORMAT_VERSION, "rows": rows, "problems": list(map(astuple, chunk.problems))}
+    state = hashlib.sha256(json.dumps(rows).encode())
+    for blob in blobs:
+        state.update(blob)
+    return content | {"digest": state.hexdigest()}, blobs
 
 
 def _audio(clip: Clip | None, blobs: list[memoryview]) -> dict[str, object] | None:
@@ -130,16 +125,15 @@ def _audio(clip: Clip | None, blobs: list[memoryview]) -> dict[str, object] | No
 
 
 def _example(row: dict[str, Any], archive: zipfile.ZipFile) -> Example:
-    audio = row["audio"]
-    if audio is not None and "blob" in audio:
-        blob = archive.read(f"audio/{audio.pop('blob')}")
-        audio = (
-            ArrayClip(np.frombuffer(blob, "<f4").copy(), **audio)
-            if "rate" in audio
-            else BytesClip(blob, **audio)
-        )
-    elif audio is not None:
-        audio = FileClip(**audio)
-    ids = row["label_ids"]
-    row.update(audio=audio, label_ids=None if ids is None else tuple(ids))
+    audio, ids = row["audio"], row["label_ids"]
+    row.update(audio=audio and _clip(audio, archive), label_ids=None if ids is None else tuple(ids))
     return Example(**row)
+
+
+def _clip(audio: dict[str, Any], archive: zipfile.ZipFile) -> Clip:
+    if "blob" not in audio:
+        return FileClip(**audio)
+    blob = archive.read(f"audio/{audio.pop('blob')}")
+    return (
+        ArrayClip(np.frombuffer(blob, "<f4").copy(), **audio) if "rate" in audio else BytesClip(blob, **audio)
+    )

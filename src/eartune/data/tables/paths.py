@@ -6,6 +6,7 @@
 import os
 import re
 import unicodedata
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
@@ -142,16 +143,13 @@ class PathFinder:
         """Recordings by folded stem, and folders by folded name and a slash."""
         if folder not in self._listings:
             listing = self._listings[folder] = {}
-            try:
-                with os.scandir(folder) as entries:
-                    for entry in entries:
-                        if entry.is_dir():
-                            listing.setdefault(_folded(entry.name) + "/", []).append(entry.name)
-                        elif is_audio_name(entry.name):
-                            stem = entry.name[: entry.name.rindex(".")]
-                            listing.setdefault(_folded(stem), []).append(entry.name)
-            except OSError:
-                pass  # files in a folder that cannot be listed are still found by their exact names
+            # Files in a folder that cannot be listed are still found by their exact names.
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.is_dir():
+                        listing.setdefault(_folded(entry.name) + "/", []).append(entry.name)
+                    elif is_audio_name(entry.name):
+                        listing.setdefault(_folded(entry.name.rpartition(".")[0]), []).append(entry.name)
         return self._listings[folder]
 
 
@@ -159,16 +157,12 @@ def _portable(written: str) -> str:
     path = written.strip().strip('"').replace("\\", "/")  # Windows' "Copy as path" adds the quotes
     if path.startswith("file://"):
         path = unquote(path.removeprefix("file://"))
-    if "\0" in path or len(path) > _MAX_PATH or not _can_name_a_file(path):
-        raise RowError("bad_path", f"{shown(written)} cannot be a file's name.", "Check --audio-column.")
-    return os.path.expanduser(path) if path.startswith("~/") else path
-
-
-def _can_name_a_file(path: str) -> bool:
     try:
-        return path.isascii() or bool(os.fsencode(path))
+        if b"\0" not in os.fsencode(path) and len(path) <= _MAX_PATH:
+            return os.path.expanduser(path) if path.startswith("~/") else path
     except UnicodeEncodeError:
-        return False
+        pass
+    raise RowError("bad_path", f"{shown(written)} cannot be a file's name.", "Check --audio-column.")
 
 
 def _folded(name: str) -> str:
