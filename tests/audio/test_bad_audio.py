@@ -10,7 +10,8 @@ from support.recordings import ENCODED, write_audio
 from support.speech import babble
 
 from eartune.audio.clip import ArrayClip, BytesClip, FileClip
-from eartune.audio.decode import AudioError, load, stream
+from eartune.audio.decode import load, stream
+from eartune.audio.error import AudioError
 
 
 def refusal_of(clip):

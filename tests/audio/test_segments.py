@@ -5,7 +5,8 @@ from support.speech import babble
 
 from eartune.audio import encoded, ffmpeg
 from eartune.audio.clip import BytesClip, FileClip
-from eartune.audio.decode import AudioError, load
+from eartune.audio.decode import load
+from eartune.audio.error import AudioError
 
 RATE = 48_000
 # suffix -> how many samples a segment may be off by; these containers keep time in milliseconds

@@ -9,7 +9,8 @@ from support.recordings import write_audio
 from support.speech import babble
 
 from eartune.audio.clip import FileClip
-from eartune.audio.decode import AudioError, load
+from eartune.audio.decode import load
+from eartune.audio.error import AudioError
 from eartune.audio.shapes import to_clip
 
 SHAPES = {

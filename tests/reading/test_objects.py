@@ -21,6 +21,7 @@ from eartune.audio import decode
 from eartune.audio.clip import DeferredClip
 from eartune.data.objects import undecoded
 from eartune.data.objects.converter import RowConverter
+from eartune.data.stream import BUFFER_ROWS
 from eartune.data.tables import parquet
 from eartune.options import DataOptions
 
@@ -178,6 +179,18 @@ def test_datasets_audio_needs_no_torchcodec():
     assert is_embedded(load(dataset.to_iterable_dataset()))
     assert not is_embedded(load(dataset.shuffle(seed=0)))
     assert undecoded(dataset)[1]["audio"]["bytes"] == stored["audio"][1]["bytes"].as_py()
+
+
+def test_a_data_set_may_have_more_bad_rows_than_a_stream_s_buffer():
+    class Mostly:
+        def __len__(self):
+            return BUFFER_ROWS + 3
+
+        def __getitem__(self, index):
+            return {0: ("a fine film", 1)}[index]
+
+    corpus = load(Mostly())
+    assert (len(corpus.examples), len(corpus.problems)) == (1, BUFFER_ROWS + 2)
 
 
 def test_a_converter_keeps_its_columns_through_pickling():

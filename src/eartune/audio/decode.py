@@ -9,11 +9,8 @@ import soxr
 from eartune.audio import limits
 from eartune.audio.block import Block, mix_down
 from eartune.audio.clip import Clip, Samples
-from eartune.audio.error import AudioError
 from eartune.audio.recorded import recorded_blocks
 from eartune.options import SAMPLING_RATE
-
-__all__ = ["AudioError", "load", "stream"]
 
 
 def load(clip: Clip) -> Samples:

@@ -79,7 +79,10 @@ class TextFile:
             with open_bytes(self.path) as raw:
                 yield io.TextIOWrapper(raw, self.encoding)
         except UnicodeError as error:
-            raise self._undecodable(self.encoding) from error
+            raise DataError(
+                f"{self.path}:{self._first_bad_line(self.encoding) or 1}  The line is not valid "
+                f"{self.encoding}. Save the file as UTF-8, or name its encoding with --encoding."
+            ) from error
 
     def _detect(self, head: bytes) -> str:
         # UTF-16 has a zero in every other byte. chardet misses short files, and takes damaged ones for it.
@@ -101,8 +104,11 @@ class TextFile:
         broken = as_utf8.count("\ufffd")
         # Mostly sound UTF-8 is a damaged or mixed file, and any code page would garble its sound part.
         if len(re.findall(r"[^\x00-\x7f]", as_utf8)) - broken >= broken:
-            raise self._undecodable("utf-8")
-        encoding = _likeliest(bytes(sample))
+            return "utf-8"
+        import chardet  # slow to import, and UTF-8 does without it
+
+        guess = chardet.detect(bytes(sample), prefer_superset=True, compat_names=False)
+        encoding = (guess["confidence"] >= _LEAST_CONFIDENCE and guess["encoding"]) or "cp1252"
         word = re.search(r"\w{0,15}[^\x00-\x7f]\w{0,15}", sample.decode(encoding, "replace"))
         progress.warn(
             f'{self.path} is not UTF-8, and is read as {encoding}. If "{word[0] if word else ""}" looks '
@@ -123,12 +129,6 @@ class TextFile:
                 return line
         return None
 
-    def _undecodable(self, encoding: str) -> DataError:
-        return DataError(
-            f"{self.path}:{self._first_bad_line(encoding) or 1}  The line is not valid {encoding}. "
-            "Save the file as UTF-8, or name its encoding with --encoding."
-        )
-
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
@@ -142,13 +142,6 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if packed else file
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
-
-
-def _likeliest(sample: bytes) -> str:
-    import chardet  # slow to import, and UTF-8 does without it
-
-    guess = chardet.detect(sample, prefer_superset=True, compat_names=False)
-    return guess["encoding"] if guess["encoding"] and guess["confidence"] >= _LEAST_CONFIDENCE else "cp1252"
 
 
 def _known_codec(encoding: str) -> str:

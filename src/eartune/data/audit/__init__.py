@@ -83,13 +83,13 @@ def audit(
             else:
                 digests.append(repeats.text_digest(example))
 
-    hashes = np.array(digests, np.uint64), np.array(sources, np.uint64)
-    problems += repeats.duplicates(examples, hashes[0])
+    decoded, encoded = np.array(digests, np.uint64), np.array(sources, np.uint64)
+    problems += repeats.duplicates(examples, decoded)
     if not is_speech:
         problems += repeats.lookalike_labels(examples)
     unread = {(each.file, each.line or each.message) for each in corpus.problems if each.severity == "error"}
     rows = len(corpus.examples) + len(unread)
-    return Audit(corpus.name, rows, examples, rejected, is_usable, problems, *hashes, formats)
+    return Audit(corpus.name, rows, examples, rejected, is_usable, problems, decoded, encoded, formats)
 
 
 def overlap(training: Audit, other: Audit) -> list[Problem]:

@@ -64,8 +64,7 @@ def _index(folders: Iterator[tuple[Path, list[str]]]) -> tuple[dict[Key, Path], 
 
 def _index_around(file: Path) -> tuple[dict[Key, Path], dict[Key, Path]]:
     """For one recording or one subtitle file, which is then the one used."""
-    is_audio = is_audio_name(file.name)
-    if is_audio:
+    if is_audio_name(file.name):
         names = [file.stem + suffix for suffix in SUFFIXES] + [file.name + ".txt"]
         names = [name for name in names if os.path.isfile(file.parent / name)]  # noqa: PTH113 (any length)
     else:

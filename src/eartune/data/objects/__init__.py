@@ -4,8 +4,8 @@ import dataclasses
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Protocol, TypeGuard, runtime_checkable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from typing import Any, TypeGuard
 
 from eartune import progress
 from eartune.data.corpus import Corpus
@@ -16,13 +16,6 @@ from eartune.data.tables.row_reader import read_table
 from eartune.data.tables.table import Row, Rows, Table, numbered, shown
 from eartune.data.tables.values import is_array, is_missing
 from eartune.errors import DataError, RowError
-
-
-@runtime_checkable
-class _MapStyle(Protocol):
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, index: int, /) -> object: ...
 
 
 def is_a(value: object, library: str, *classes: str) -> TypeGuard[Any]:
@@ -70,7 +63,12 @@ def _as_table(data: object, name: str) -> Table | None:
     if isinstance(data, list | tuple | set | frozenset):
         return _listed(name, sorted(data, key=repr) if isinstance(data, set | frozenset) else data)
     streamed = is_a(data, "torch.utils.data", "IterableDataset") or is_a(data, "datasets", "IterableDataset")
-    if isinstance(data, _MapStyle) and not streamed and not isinstance(data, bytes):
+    if (
+        isinstance(data, Sized)
+        and hasattr(data, "__getitem__")
+        and not streamed
+        and not isinstance(data, bytes)
+    ):
         return _indexed(name, data)
     return None
 
@@ -92,19 +90,20 @@ def as_row(item: object) -> Row:
     raise RowError("malformed_row", f"The row is {shown(item)}.", fix)
 
 
-def _listed(name: str, items: Iterable[object]) -> Table:
+def _listed(name: str, items: Iterable[Any], fetch: Callable[[int], Row] | None = None) -> Table:
+    """With `fetch`, the items are the lines to fetch."""
+
     def rows() -> Rows:
         for line, item in enumerate(items, 1):
             try:
-                yield line, as_row(item)
+                yield line, (fetch or as_row)(item)
             except RowError as error:
                 table.problems.append(Problem.of(error, name, line))
-                if (
-                    len(table.problems) > BUFFER_ROWS
-                ):  # an endless source of such items would never give a row
+                # An endless source of such items would never give a row.
+                if not fetch and len(table.problems) > BUFFER_ROWS:
                     raise DataError(str(table.problems[-1])) from None
 
-    table = Table(name, rows=rows())
+    table = Table(name, rows=rows(), fetch=fetch)
     return table
 
 
@@ -128,7 +127,7 @@ def _streamed(name: str, source: Any) -> Table:
     return table
 
 
-def _indexed(name: str, dataset: _MapStyle) -> Table:
+def _indexed(name: str, dataset: Any) -> Table:
     """A map-style data set: each item is read once now, and again whenever its audio is needed."""
     lock = threading.Lock()  # users' data sets share file handles and frames between calls
 
@@ -143,17 +142,13 @@ def _indexed(name: str, dataset: _MapStyle) -> Table:
             ) from error
         return as_row(item)
 
-    def rows() -> Rows:
+    def lines() -> Iterator[int]:
         with progress.task(f"Reading {name}", len(dataset)) as advance:
             for line in range(1, len(dataset) + 1):
-                try:
-                    yield line, fetch(line)
-                except RowError as error:
-                    table.problems.append(Problem.of(error, name, line))
+                yield line
                 advance()
 
-    table = Table(name, rows=rows(), fetch=fetch)
-    return table
+    return _listed(name, lines(), fetch)
 
 
 def _of_pandas(frame: Any, name: str) -> Table:
@@ -171,9 +166,8 @@ def _of_columns(columns: Mapping[object, object], name: str) -> Table:
     lengths = {len(cells) if is_array(cells) else None for cells in columns.values()}
     if len(lengths) != 1 or None in lengths:
         raise DataError("A dict must hold columns of equal length. Put a single row in a list: [row].")
-    return _listed(
-        name, (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
-    )
+    rows = zip(*columns.values(), strict=True)
+    return _listed(name, (dict(zip(columns, cells, strict=True)) for cells in rows))
 
 
 def _of_arrow(name: str, content: Any) -> Table:

@@ -22,10 +22,7 @@ class RowConverter:
             self._reader = RowReader(table_of_object(list(first_rows)), optional)
         self._reader.request, self._reader.table.name = optional, "batch"
         self._reader.table.rows = iter(())
-
-    @property
-    def columns(self) -> dict[str, str]:
-        return self._reader.columns
+        self.columns = self._reader.columns
 
     def __call__(self, item: object, line: int = 0) -> Example | Problem:
         try:

@@ -158,7 +158,7 @@ def _portable(written: str) -> str:
     if path.startswith("file://"):
         path = unquote(path.removeprefix("file://"))
     try:
-        if b"\0" not in os.fsencode(path) and len(path) <= _MAX_PATH:
+        if "\0" not in path and len(path) <= _MAX_PATH and (path.isascii() or os.fsencode(path)):
             return os.path.expanduser(path) if path.startswith("~/") else path
     except UnicodeEncodeError:
         pass

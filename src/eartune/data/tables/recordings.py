@@ -149,7 +149,9 @@ def span(start: Seconds | None, end: Seconds | None, duration: Seconds | None = 
 
 def _between(clip: Clip, start: Seconds | None, end: Seconds | None) -> Clip:
     clip = fetched(clip)
-    if not isinstance(clip, ArrayClip):
+    if isinstance(clip, FileClip):
+        return FileClip(clip.path, start, end)  # for every row, and `replace` is slower
+    if isinstance(clip, BytesClip):
         return replace(clip, start=start, end=end)
     length = len(clip.samples) / clip.rate
     if max(start or 0, end or 0) > length + _SAME_LENGTH:

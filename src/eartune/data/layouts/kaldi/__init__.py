@@ -13,13 +13,15 @@ from eartune.data.layouts.kaldi.commands import file_of
 from eartune.data.layouts.parts import keyed_lines
 from eartune.data.request import Request
 from eartune.data.tables.paths import PathFinder
-from eartune.data.tables.recordings import span
+from eartune.data.tables.recordings import Span, span
 from eartune.data.tables.table import shown
 from eartune.data.tables.times import as_seconds
 from eartune.data.tables.values import composed
 from eartune.errors import DataError, RowError
 
 Entries = dict[str, tuple[int, str]]  # a name -> its line and the rest of that line
+
+_LISTS = ("wav.scp", "text", "segments", "utt2spk", "utt2lang", "utt2dur")
 
 
 def read(path: Path, request: Request) -> Corpus | None:
@@ -28,71 +30,59 @@ def read(path: Path, request: Request) -> Corpus | None:
         return None
     if request.need_target and not (folder / "text").is_file():
         raise DataError(f"{folder} has wav.scp, and no file named text with the transcripts.")
-    return _Folder(folder, request).corpus()
+    outcomes: list[Example | Problem] = []
+    lists = {file: _entries(folder / file, request, outcomes) for file in _LISTS}
+    paths = PathFinder(folder / "wav.scp", request.options.audio_root, levels_up=2)
+    is_mono = cache(lambda file: _is_mono(paths.find(file)))
+    listing = "segments" if lists["segments"] else "wav.scp"
+
+    for name in lists["text"] | lists[listing]:
+        home = "text" if name in lists["text"] else listing
+        file, line = str(folder / home), lists[home][name][0]
+        listed = {kind: entries[name][1] for kind, entries in lists.items() if name in entries}
+        try:
+            if listing not in listed:
+                raise RowError("missing_audio", f"{shown(name)} is not in {listing}.", "Add or delete it.")
+            if "text" not in listed and request.need_target:
+                raise RowError("missing_text", f"{shown(name)} is not in text.", "Add or delete it.")
+            recording, (start, end, seconds) = _segment(name, lists)
+            if seconds is None and re.fullmatch(r"\d{1,9}(\.\d+)?", listed.get("utt2dur", "")):
+                seconds = float(listed["utt2dur"])
+            scp_line, entry = lists["wav.scp"][recording]
+            clip = FileClip(paths.find(file_of(entry, f"wav.scp:{scp_line}", is_mono)), start, end)
+            speaker, language = listed.get("utt2spk") or None, listed.get("utt2lang") or None
+            text = composed(listed.get("text", ""))
+            outcomes.append(Example(text, clip, seconds, speaker, language, file=file, line=line))
+        except RowError as error:
+            outcomes.append(Problem.of(error, file, line))
+
+    if not outcomes:
+        raise DataError(f"{folder} lists no utterances.")
+    columns = {"audio": "wav.scp", "text": "text"} | ({"speaker": "utt2spk"} if lists["utt2spk"] else {})
+    return replace(Corpus.of(str(folder), outcomes, "Kaldi"), columns=columns)
 
 
-class _Folder:
-    def __init__(self, folder: Path, request: Request) -> None:
-        self.folder, self.request = folder, request
-        self.outcomes: list[Example | Problem] = []
-        self._is_mono = cache(lambda file: _is_mono(self.paths.find(file)))
-        self.paths = PathFinder(folder / "wav.scp", request.options.audio_root, levels_up=2)
-        self.recordings, self.texts = self._entries("wav.scp"), self._entries("text")
-        self.segments, self.speakers = self._entries("segments"), self._entries("utt2spk")
-        self.languages, self.durations = self._entries("utt2lang"), self._entries("utt2dur")
+def _entries(path: Path, request: Request, problems: list[Example | Problem]) -> Entries:
+    entries: Entries = {}
+    for line, name, rest in keyed_lines(path, request) if path.is_file() else ():
+        if entries.setdefault(name, (line, rest))[1] != rest:
+            message = f"{shown(name)} is also on line {entries[name][0]}, with something else."
+            problems.append(Problem("malformed_row", "error", str(path), line, message, "Keep one."))
+    return entries
 
-    def corpus(self) -> Corpus:
-        spoken, listing = (self.segments, "segments") if self.segments else (self.recordings, "wav.scp")
-        for name in self.texts | spoken:
-            file, line = ("text", self.texts[name][0]) if name in self.texts else (listing, spoken[name][0])
-            file = str(self.folder / file)
-            try:
-                if name not in spoken:
-                    raise RowError(
-                        "missing_audio", f"{shown(name)} is not in {listing}.", "Add or delete it."
-                    )
-                if name not in self.texts and self.request.need_target:
-                    raise RowError("missing_text", f"{shown(name)} is not in text.", "Add or delete it.")
-                self.outcomes.append(self._example(name, file, line))
-            except RowError as error:
-                self.outcomes.append(Problem.of(error, file, line))
-        if not self.outcomes:
-            raise DataError(f"{self.folder} lists no utterances.")
-        columns = {"audio": "wav.scp", "text": "text"} | ({"speaker": "utt2spk"} if self.speakers else {})
-        return replace(Corpus.of(str(self.folder), self.outcomes, "Kaldi"), columns=columns)
 
-    def _example(self, name: str, file: str, line: int) -> Example:
-        recording, start, end = name, None, None
-        if self.segments:
-            cells = self.segments[name][1].split()
-            if len(cells) != 3:
-                message = f"segments:{self.segments[name][0]} does not have four fields."
-                raise RowError("malformed_row", message, "Write: utterance recording start end.")
-            recording, start, end = cells[0], as_seconds(cells[1], "start"), as_seconds(cells[2], "end")
-            if recording not in self.recordings:
-                raise RowError("missing_audio", f"{shown(recording)} is not in wav.scp.", "Add it there.")
-        start, end, seconds = span(start, end)
-        if seconds is None and re.fullmatch(r"\d{1,9}(\.\d+)?", stated := _rest(self.durations, name)):
-            seconds = float(stated)
-        scp_line, entry = self.recordings[recording]
-        return Example(
-            composed(_rest(self.texts, name)),
-            FileClip(self.paths.find(file_of(entry, f"wav.scp:{scp_line}", self._is_mono)), start, end),
-            seconds,
-            speaker=_rest(self.speakers, name) or None,
-            language=_rest(self.languages, name) or None,
-            file=file,
-            line=line,
-        )
-
-    def _entries(self, file: str) -> Entries:
-        path = self.folder / file
-        entries: Entries = {}
-        for line, name, rest in keyed_lines(path, self.request) if path.is_file() else ():
-            if entries.setdefault(name, (line, rest))[1] != rest:
-                message = f"{shown(name)} is also on line {entries[name][0]}, with something else."
-                self.outcomes.append(Problem("malformed_row", "error", str(path), line, message, "Keep one."))
-        return entries
+def _segment(name: str, lists: dict[str, Entries]) -> tuple[str, Span]:
+    """The recording that an utterance lies in, and where."""
+    if not lists["segments"]:
+        return name, (None, None, None)
+    line, rest = lists["segments"][name]
+    if len(cells := rest.split()) != 3:
+        message = f"segments:{line} does not have four fields."
+        raise RowError("malformed_row", message, "Write: utterance recording start end.")
+    start, end = as_seconds(cells[1], "start"), as_seconds(cells[2], "end")
+    if cells[0] not in lists["wav.scp"]:
+        raise RowError("missing_audio", f"{shown(cells[0])} is not in wav.scp.", "Add it there.")
+    return cells[0], span(start, end)
 
 
 def _is_mono(path: str) -> bool:
@@ -100,7 +90,3 @@ def _is_mono(path: str) -> bool:
         return measure(FileClip(path, 0.0, 0.1)).channels == 1
     except DataError:
         return False
-
-
-def _rest(entries: Entries, name: str) -> str:
-    return entries[name][1] if name in entries else ""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from statistics import fmean
@@ -30,11 +31,9 @@ class Column:
         """The values as text; none, if they are arrays or recordings."""
         texts = []
         for value in self.values:
-            try:
-                texts.append("" if isinstance(value, bytes) else as_text(value) or "")
-            except RowError:
-                texts.append("")
-        texts = list(filter(None, texts))
+            with suppress(RowError):
+                if not isinstance(value, bytes) and (text := as_text(value)):
+                    texts.append(text)
         return texts if len(texts) > len(self.values) / 2 else []
 
     @cached_property
@@ -52,13 +51,11 @@ class Column:
     @cached_property
     def integer_array_size(self) -> int | None:
         """The length of the first value, if that is an array of whole numbers."""
-        if not self.values or not is_array(self.values[0]):
-            return None
-        try:
-            vector = as_vector(self.values[0], self.name)
-        except RowError:
-            return None
-        return len(vector) if vector.dtype.kind in "biu" else None
+        with suppress(RowError):
+            if self.values and is_array(self.values[0]):
+                vector = as_vector(self.values[0], self.name)
+                return len(vector) if vector.dtype.kind in "biu" else None
+        return None
 
     @cached_property
     def numbers(self) -> list[float]:
