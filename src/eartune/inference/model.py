@@ -1,6 +1,6 @@
 """A loaded model, as `eartune.load` returns it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
 from eartune.data.example import Example
@@ -11,6 +11,7 @@ from eartune.inference.recordings import is_several, recordings_of
 from eartune.inference.transcripts import transcripts_of
 from eartune.options import DecodeOptions, takes_options
 from eartune.results.classify import Classification
+from eartune.results.transcribe import Transcript
 
 
 class Model:
@@ -22,8 +23,16 @@ class Model:
     def __repr__(self) -> str:
         return f"<eartune.Model {self._name!r}: {self._predictor.traits.family}>"
 
+    @overload
+    def transcribe(self, audio: list[Any] | Iterator[object], **keywords: Any) -> list[Transcript]: ...
+
+    @overload
+    def transcribe(self, audio: object, **keywords: Any) -> Transcript: ...
+
     @takes_options("transcribe", DecodeOptions)
-    def transcribe(self, audio: Any, *, sampling_rate: int | None = None, **keywords: Any) -> Any:
+    def transcribe(
+        self, audio: object, *, sampling_rate: int | None = None, **keywords: Any
+    ) -> Transcript | list[Transcript]:
         """A `Transcript` for one recording of any length; for several or a folder, a list in their order.
 
         A recording is a path, a file's bytes, samples with their `sampling_rate`, or a `datasets` audio cell.
@@ -40,7 +49,7 @@ class Model:
     def classify(self, texts: Iterable[str | tuple[str, str]], **keywords: Any) -> list[Classification]: ...
 
     @takes_options("classify", DecodeOptions)
-    def classify(self, texts: Any, **keywords: Any) -> Classification | list[Classification]:
+    def classify(self, texts: object, **keywords: Any) -> Classification | list[Classification]:
         """A label and every class's probability, for one text or for each of several texts or pairs."""
         options = DecodeOptions.from_keywords(keywords)
         if not isinstance(texts, Iterable):
@@ -63,7 +72,7 @@ class Model:
         return results
 
 
-def _text_row(given: Any, line: int) -> Example:
+def _text_row(given: object, line: int) -> Example:
     match given:
         case str():
             return Example(text=given, file="texts", line=line)

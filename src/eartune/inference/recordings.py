@@ -31,7 +31,7 @@ class Recording:
     place: Path  # what its outputs are named after, relative to their folder
 
 
-def is_several(audio: Any) -> bool:
+def is_several(audio: object) -> bool:
     """Whether this is a folder or a collection of recordings, and not one recording's samples or channels."""
     if isinstance(audio, str | os.PathLike):
         return is_folder(expanded(audio))
@@ -116,5 +116,5 @@ def _files_in(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         yield from _files_in(path, (*above, real)) if is_folder(path) else [path]
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, int | float) or getattr(value, "ndim", None) == 0
