@@ -22,7 +22,12 @@ def count(text: str) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("cases", nargs="*", metavar="CASE", help="those to run (default: all); see benchmarks/README.md")
+    add(
+        "cases",
+        nargs="*",
+        metavar="CASE",
+        help="those to run (default: all but decode-turbo); see benchmarks/README.md",
+    )
     add("--rounds", type=count, help="times that each side runs (default: 3 on a CPU, 1 on a GPU)")
     add("--scale", type=positive, default=1.0, help="multiplies the number of rows in each case")
     add("--batch-size", type=count, help="rows in an update (default: 8 clips or 16 texts)")
@@ -30,13 +35,10 @@ def main() -> None:
     add("--device", choices=("cpu", "cuda"), default="cpu")
     add("--random-weights", action="store_true", help="made-up models of real size and made-up data")
     add("--tiny", action="store_true", help="as --random-weights, with tiny models: only tests the benchmark")
-    add("--tuned", type=Path, metavar="RUN", help="a run of Whisper on `accented`, for the decoding cases")
-    add("--out", type=Path, default=Path("runs/bench"), help="for results, and for the tuned model")
+    add("--out", type=Path, default=Path("runs/bench"), help="for results")
     add("--show", type=Path, metavar="JSON", help="print the tables of saved results, and run nothing")
     options = parser.parse_args()
     options.random_weights |= options.tiny
-    if options.tuned and not (options.tuned / "model").is_dir():
-        parser.error(f"--tuned takes a run folder, and {options.tuned / 'model'} does not exist")
 
     if options.show:
         results = json.loads(options.show.read_text(encoding="utf-8"))

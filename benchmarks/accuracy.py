@@ -1,4 +1,4 @@
-"""Does speed cost accuracy? Trainer's recipe once, and eartune with three seeds, on the same clips.
+"""Does speed cost accuracy? Trainer's recipe with two seeds, and eartune with three, on the same clips.
 
 Whatever is already in --out is kept, so the parts can be run one at a time, and a stopped run goes on.
 """
@@ -12,54 +12,59 @@ from typing import Any
 import eartune
 from benchmarks import eartune_sides, trainer_recipes
 from benchmarks.isolation import Isolation
-from benchmarks.job import Job, chapter_row, corpora_folder, subset, write_rows
+from benchmarks.job import Job, chapter_row, corpora_folder, read_rows, subset, write_rows
 from benchmarks.tables import markdown
 
 CLIPS = 320
-MARGIN = 0.015  # how much higher eartune's mean WER may be
-SEEDS = {"trainer": 0, "eartune-0": 0, "eartune-1": 1, "eartune-2": 2}
-TESTS = {"fitted": "`accented`, fitted", "full": "`accented`, 30 s", "chapter": "`long/chapter`"}
+MARGIN = 0.005  # how much higher eartune's mean WER on the unseen clips may be
+SEEDS = {"trainer-0": 0, "trainer-1": 1, "eartune-0": 0, "eartune-1": 1, "eartune-2": 2}
+TESTS = {"unseen": "`accented`, test clips and unused training clips", "chapter": "`long/chapter`"}
 
 
 def train(part: str, job: Job) -> dict[str, Any]:
-    if part == "trainer":
+    if part.startswith("trainer"):
         return trainer_recipes.train(job, trainer_recipes.whisper, save=True)
     return eartune_sides.train(job, language="en")
 
 
-def word_error_rate(job: Job, table: Path, window: str | None) -> float:
+def word_error_rate(part: str, job: Job, table: Path) -> float:
+    """Each side is decoded in the windows that it was trained in."""
+    window = "full" if part.startswith("trainer") else "cached"
     return eartune.evaluate(job.out / "model", table, language="en", window=window, device=job.device).wer
-
-
-def tests_of(part: str, clips: Path, chapter: Path) -> dict[str, tuple[Path, str | None]]:
-    tests = {"fitted": (clips, "fitted"), "full": (clips, "full"), "chapter": (chapter, None)}
-    if part == "trainer":
-        del tests["fitted"]  # it never heard a short window, and loops on one
-    return tests
 
 
 def saved(path: Path) -> dict[str, Any]:
     return json.loads(path.read_text()) if path.exists() else {}
 
 
-def summarise(parts: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Each test that Trainer and all the seeds have finished. Fitted windows answer to Trainer's 30 s."""
-    summary = {}
-    for test in TESTS:
-        peer = parts["trainer"].get("full" if test == "fitted" else test)
-        seeds = [figures.get(test) for part, figures in parts.items() if part != "trainer"]
-        if peer is not None and None not in seeds:
-            summary[test] = {"trainer": peer, "eartune": mean(seeds), "met": mean(seeds) - peer <= MARGIN}
-    return summary
+def summarise(parts: dict[str, dict[str, Any]]) -> dict[str, dict[str, float]]:
+    """Each side's mean on each test that all the seeds have finished."""
+    return {
+        test: {
+            side: mean(figures[test] for part, figures in parts.items() if part.startswith(side))
+            for side in ("trainer", "eartune")
+        }
+        for test in TESTS
+        if all(test in figures for figures in parts.values())
+    }
 
 
-def report(parts: dict[str, dict[str, Any]], summary: dict[str, dict[str, Any]]) -> str:
-    header = ["WER", *parts, "eartune, mean", f"within {100 * MARGIN:g} points of Trainer"]
+def is_close(means: dict[str, float]) -> bool:
+    return means["eartune"] - means["trainer"] <= MARGIN
+
+
+def report(parts: dict[str, dict[str, Any]], summary: dict[str, dict[str, float]]) -> str:
+    header = ["WER", *parts, "Trainer, mean", "eartune, mean", f"within {100 * MARGIN:g} points"]
     lines = []
     for test, title in TESTS.items():
-        rates = [figures.get(test) for figures in parts.values()] + [summary.get(test, {}).get("eartune")]
-        verdict = {True: "yes", False: "**no**", None: "unfinished"}[summary.get(test, {}).get("met")]
-        lines.append([title, *("" if rate is None else f"{rate:.1%}" for rate in rates), verdict])
+        means = summary.get(test, {})
+        rates = [
+            *(figures.get(test) for figures in parts.values()),
+            means.get("trainer"),
+            means.get("eartune"),
+        ]
+        verdict = "unfinished" if not means else "yes" if is_close(means) else "**no**"
+        lines.append([title, *("" if rate is None else f"{rate:.2%}" for rate in rates), verdict])
     return markdown(header, lines)
 
 
@@ -84,8 +89,14 @@ def main() -> None:
     settings = {name: getattr(options, name) for name in ("model", "clips", "lr", "device")}
     if (earlier := saved(out / "settings.json")) and earlier != settings:
         raise SystemExit(f"{out} holds parts that were made with {earlier}. Choose another --out.")
-    table = write_rows(out / "train.csv", subset(corpora / "accented" / "train.csv", options.clips))
-    chapter = write_rows(out / "chapter.csv", [chapter_row(corpora)])
+    rows = subset(corpora / "accented" / "train.csv", options.clips)
+    table = write_rows(out / "train.csv", rows)
+    # The test clips alone have 1,003 words, which cannot show half a point.
+    clips = [row for name in ("test.csv", "train.csv") for row in read_rows(corpora / "accented" / name)]
+    tests = {
+        "unseen": write_rows(out / "unseen.csv", [row for row in clips if row not in rows]),
+        "chapter": write_rows(out / "chapter.csv", [chapter_row(corpora)]),
+    }
     (out / "settings.json").write_text(json.dumps(settings))
 
     isolation = Isolation(options.device)
@@ -94,20 +105,17 @@ def main() -> None:
         record = out / f"{part}.json"
         figures = saved(record) or {"training": isolation.run(train, part, job)}
         record.write_text(json.dumps(figures, indent=2))
-        for test, arguments in tests_of(part, corpora / "accented" / "test.csv", chapter).items():
+        for test, scored in tests.items():
             if test not in figures and not options.no_score:
-                figures[test] = isolation.run(word_error_rate, job, *arguments)
+                figures[test] = isolation.run(word_error_rate, part, job, scored)
                 record.write_text(json.dumps(figures, indent=2))
 
     parts = {part: saved(out / f"{part}.json") for part in SEEDS}
     summary = summarise(parts)
-    results = {"format_version": 1, "settings": settings, "parts": parts, "summary": summary}
+    results = {"format_version": 2, "settings": settings, "parts": parts, "summary": summary}
     (out / "results.json").write_text(json.dumps(results, indent=2))
     print(report(parts, summary))
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except eartune.EartuneError as error:  # such as too few --clips to learn fitted windows from
-        raise SystemExit(str(error)) from None
+    main()

@@ -25,7 +25,9 @@ class Case:
     title: str
     model: str  # a role, which `Materials.model` fills
     corpus: str
-    batches: int  # in one pass on a CPU; sized so that three rounds of all cases take two cores about an hour
+    batches: (
+        float  # in one pass on a CPU; sized so that three rounds of all cases take two cores about an hour
+    )
     gpu_batches: int
     eartune: Side
     peers: tuple[Peer, ...]
@@ -33,6 +35,8 @@ class Case:
     epochs: int = 1
     decoder: str | None = None
     frozen: bool = False
+    peer_model: str | None = None  # a role, where the peer runs the same weights in another format
+    opt_in: bool = False  # runs only when it is named
 
     @property
     def trains(self) -> bool:
@@ -56,7 +60,7 @@ def faster_whisper(**options: bool) -> Side:
     return partial(decoding_peers.decode, make=decoding_peers.faster_whisper, **options)
 
 
-def whisper_training(corpus: str, batches: int, target: float, memory: float | None = None) -> Case:
+def whisper_training(corpus: str, batches: int, target: float) -> Case:
     return Case(
         f"whisper-{corpus}",
         f"Whisper training, `{corpus}`",
@@ -65,14 +69,30 @@ def whisper_training(corpus: str, batches: int, target: float, memory: float | N
         batches=batches,
         gpu_batches=80,
         eartune=partial(eartune_sides.train, language="en"),
-        peers=(trainer("30 s padding", target, trainer_recipes.whisper, memory=memory),),
+        peers=(trainer("30 s padding", target, trainer_recipes.whisper, memory=0.5),),
+    )
+
+
+def whisper_decoding(name: str, size: str, clips: int, target: float, opt_in: bool = False) -> Case:
+    pipeline = partial(decoding_peers.decode, make=decoding_peers.transformers_pipeline)
+    return Case(
+        name,
+        f"untuned whisper-{size}, `accented` test clips, PyTorch",
+        model=f"openai/whisper-{size}",
+        corpus="accented",
+        batches=clips / 8,
+        gpu_batches=18,
+        eartune=eartune_sides.decode,
+        peers=(Peer("transformers pipeline, batched, greedy", target, {"pipeline": pipeline}),),
+        opt_in=opt_in,
     )
 
 
 CASES = (
-    whisper_training("accented", batches=8, target=6, memory=0.5),
+    whisper_training("accented", batches=8, target=7),
     whisper_training("digits", batches=10, target=15),
-    whisper_training("audiobooks", batches=2, target=2),
+    whisper_training("audiobooks", batches=2, target=2.5),
+    whisper_training("short", batches=8, target=10),
     Case(
         "ctc",
         "CTC training, `accented`",
@@ -123,36 +143,25 @@ CASES = (
         eartune=eartune_sides.train,
         peers=(trainer("the same parameters frozen", 4, trainer_recipes.classifier),),
     ),
+    whisper_decoding("decode", "tiny", clips=64, target=6),
+    whisper_decoding("decode-small", "small", clips=40, target=5),
+    whisper_decoding("decode-turbo", "large-v3-turbo", clips=20, target=5, opt_in=True),
     Case(
-        "decode",
-        "tuned Whisper, `accented` test clips, PyTorch",
-        model="tuned",
+        "decode-export",
+        "untuned whisper-tiny, the same clips, ONNX int8",
+        model="onnx",
+        peer_model="ctranslate2",
         corpus="accented",
         batches=8,
         gpu_batches=18,
         eartune=eartune_sides.decode,
-        peers=(
-            Peer(
-                "transformers pipeline, batched, greedy",
-                5,
-                {"pipeline": partial(decoding_peers.decode, make=decoding_peers.transformers_pipeline)},
-            ),
-        ),
-    ),
-    Case(
-        "decode-int8",
-        "the same as a CTranslate2 int8 export",
-        model="tuned-int8",
-        corpus="accented",
-        batches=8,
-        gpu_batches=18,
-        eartune=eartune_sides.decode,
-        peers=(Peer("faster-whisper, int8, greedy", 5, {"faster-whisper": faster_whisper()}),),
+        peers=(Peer("faster-whisper, int8, greedy", 8, {"faster-whisper": faster_whisper()}),),
     ),
     Case(
         "long",
-        "`long/chapter`, CTranslate2 int8",
-        model="tuned-int8",
+        "untuned whisper-tiny, `long/chapter`, ONNX int8",
+        model="onnx",
+        peer_model="ctranslate2",
         corpus="long",
         batches=1,
         gpu_batches=1,
@@ -160,7 +169,7 @@ CASES = (
         peers=(
             Peer(
                 "faster-whisper, the better of its two modes",
-                1.1,
+                1.3,
                 {"sequential": faster_whisper(timestamps=True), "batched": faster_whisper(batched=True)},
             ),
         ),

@@ -37,7 +37,7 @@ def transformers_pipeline(job: Job) -> Transcriber:
 def faster_whisper(job: Job, batched: bool = False, timestamps: bool = False) -> Transcriber:
     from faster_whisper import BatchedInferencePipeline, WhisperModel  # the training cases run without it
 
-    model = WhisperModel(job.model, job.device, compute_type="int8", cpu_threads=torch.get_num_threads())
+    model = WhisperModel(job.peer_model, job.device, compute_type="int8", cpu_threads=torch.get_num_threads())
     engine = BatchedInferencePipeline(model) if batched else model
     # No second tries at higher temperatures and no earlier text as a prompt: both would cost it time.
     greedy = {"language": "en", "beam_size": 1, "temperature": 0.0, "condition_on_previous_text": False}
@@ -51,10 +51,15 @@ def faster_whisper(job: Job, batched: bool = False, timestamps: bool = False) ->
 
 def decode(job: Job, make: Callable[..., Transcriber], **options: bool) -> dict[str, Any]:
     transcribe, rows = make(job, **options), read_rows(job.table)
+    began = clock(job)
     transcribe([warm_up_audio(rows)])
     start = clock(job)
     texts = transcribe(read_audio(row["audio"]) for row in rows)
-    figures = {"seconds": clock(job) - start, "peak_bytes": peak_bytes(job)}
+    figures = {
+        "first_call_seconds": start - began,
+        "seconds": clock(job) - start,
+        "peak_bytes": peak_bytes(job),
+    }
 
     scored = [{"text": row["text"], "hypothesis": text} for row, text in zip(rows, texts, strict=True)]
     return figures | {"wer": eartune.score(write_rows(job.out / "scored.csv", scored)).wer}

@@ -8,7 +8,7 @@ import eartune
 from benchmarks.decoding_peers import warm_up_audio
 from benchmarks.flops import training_flops
 from benchmarks.job import RATE, Job, read_rows
-from benchmarks.meters import UpdateMeter, matmul_rate, peak_bytes, wake
+from benchmarks.meters import UpdateMeter, clock, matmul_rate, peak_bytes, wake
 from eartune.models.devices import keep_few_kernels
 
 
@@ -51,13 +51,15 @@ def padding_share(updates: list[dict[str, Any]]) -> float:
 
 def decode(job: Job) -> dict[str, Any]:
     model = eartune.load(job.model, device=job.device, precision=job.precision)
+    start = clock(job)
     model.transcribe(warm_up_audio(read_rows(job.table)), sampling_rate=RATE, language="en")
+    first_call = {"first_call_seconds": clock(job) - start}  # which makes the cached padding
     result = eartune.evaluate(model, job.table, language="en")
-    return {"seconds": result.decode_seconds, "peak_bytes": peak_bytes(job), "wer": result.wer}
+    return first_call | {"seconds": result.decode_seconds, "peak_bytes": peak_bytes(job), "wer": result.wer}
 
 
-def export_int8(model: str, out: Path, verify: Path) -> None:
+def export_int8(model: str, format: str, out: Path, verify: Path) -> None:
     # One word is points of WER on so few clips, and the cases themselves show both sides' WER.
     eartune.export(
-        model, format="ctranslate2", out=out, int8=True, verify=verify, language="en", max_error_increase=20
+        model, format=format, out=out, int8=True, verify=verify, language="en", max_error_increase=20
     )

@@ -26,6 +26,7 @@ class Job:
     seed: int = 0
     decoder: str | None = None
     frozen: bool = False
+    peer_model: str | None = None
 
     @property
     def on_gpu(self) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import eartune_sides, random_data, random_models
-from benchmarks.accuracy import CLIPS
 from benchmarks.cases import Case
 from benchmarks.isolation import Isolation
-from benchmarks.job import Job, Row, chapter_row, corpora_folder, subset, write_rows
+from benchmarks.job import Row, chapter_row, corpora_folder, read_rows, seconds_of, subset, write_rows
+from eartune.sample import FOLDER
 
 HUB_MODELS = {
     "whisper": "openai/whisper-tiny",
@@ -38,33 +38,25 @@ class Materials(ABC):
 
 
 class RealMaterials(Materials):
-    def __init__(self, scratch: Path, isolation: Isolation, tuned: Path, device: str) -> None:
+    def __init__(self, scratch: Path, isolation: Isolation) -> None:
         super().__init__(scratch, isolation)
-        self.corpora, self.tuned, self.device = corpora_folder(), tuned, device
+        self.corpora = corpora_folder()
 
     def model(self, role: str) -> str:
-        if role == "tuned":
-            if not (self.tuned / "model").exists():
-                rows = subset(self.corpora / "accented" / "train.csv", CLIPS)
-                job = Job(
-                    HUB_MODELS["whisper"],
-                    write_rows(self.scratch / "tune.csv", rows),
-                    self.tuned,
-                    self.device,
-                )
-                self.isolation.run(eartune_sides.train, job, "en")
-            return str(self.tuned / "model")
-        if role == "tuned-int8":
-            return str(self.once(role, self._export))
-        return HUB_MODELS[role]
+        """Besides the roles above: a hub name, or a format that whisper-tiny is exported to in int8."""
+        if role in ("onnx", "ctranslate2"):
+            return str(self.once(role, lambda out: self._export(role, out)))
+        return HUB_MODELS.get(role, role)
 
-    def _export(self, out: Path) -> None:
+    def _export(self, format: str, out: Path) -> None:
         verify = write_rows(self.scratch / "verify.csv", subset(self.corpora / "accented" / "test.csv", 8))
-        self.isolation.run(eartune_sides.export_int8, self.model("tuned"), out, verify)
+        self.isolation.run(eartune_sides.export_int8, HUB_MODELS["whisper"], format, out, verify)
 
     def rows(self, case: Case, count: int) -> list[Row]:
         if case.corpus == "long":
             return [chapter_row(self.corpora)]
+        if case.corpus == "short":
+            return [row for row in read_rows(FOLDER / "train.csv") if seconds_of(row) < 3][:count]
         return subset(self.corpora / case.corpus / ("train.csv" if case.trains else "test.csv"), count)
 
 

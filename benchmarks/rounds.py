@@ -31,7 +31,9 @@ def choose(names: list[str], random_weights: bool) -> list[Case]:
     known = {case.name: case for case in CASES if case.trains or not random_weights}
     if unknown := [name for name in names if name not in known]:
         raise SystemExit(f"No case here is named {', '.join(unknown)}. Choose from: {', '.join(known)}.")
-    return [known[name] for name in dict.fromkeys(names or known)]
+    return [known[name] for name in dict.fromkeys(names)] or [
+        case for case in known.values() if not case.opt_in
+    ]
 
 
 def describe_machine(device: str) -> dict[str, Any]:
@@ -60,12 +62,13 @@ def job_of(case: Case, materials: Materials, options: Namespace, seed: int) -> J
     return Job(
         model=materials.model(case.model),
         decoder=case.decoder and materials.model(case.decoder),
-        table=materials.table(case, math.ceil(batches * options.scale) * batch_size),
+        table=materials.table(case, math.ceil(batches * options.scale * batch_size)),
         out=materials.scratch / "side" / "run",
         device=options.device,
         batch_size=batch_size,
         epochs=case.epochs,
         frozen=case.frozen,
+        peer_model=case.peer_model and materials.model(case.peer_model),
         lr=options.lr,
         seed=seed,
     )
@@ -116,8 +119,7 @@ def run(options: Namespace) -> dict[str, Any]:
         if options.random_weights:
             materials: Materials = RandomMaterials(Path(scratch), isolation, options.tiny)
         else:
-            tuned = (options.tuned or out / "tuned").resolve()
-            materials = RealMaterials(Path(scratch), isolation, tuned, options.device)
+            materials = RealMaterials(Path(scratch), isolation)
         for turn in range(options.rounds or (3 if options.device == "cpu" else 1)):
             for case, record in zip(cases, results["cases"], strict=True):
                 if "error" in record:

@@ -77,7 +77,8 @@ def training_row(
 
 def decoding_row(case: dict[str, Any], peer: dict[str, Any], ours: Runs, theirs: Runs) -> list[str]:
     rates = f"{middle(ours, 'wer'):.1%} / {middle(theirs, 'wer'):.1%}"
-    return [case["title"], peer["title"], str(case["rows"]), rates]
+    first = " / ".join(f"{middle(runs, 'first_call_seconds'):.1f}" for runs in (ours, theirs))
+    return [case["title"], peer["title"], str(case["rows"]), rates, first]
 
 
 def report(results: dict[str, Any]) -> str:
@@ -88,7 +89,10 @@ def report(results: dict[str, Any]) -> str:
     tables = [
         (["seconds", "times as fast", "peak GB", "target"], [speed_row(*pair) for pair in pairs]),
         (training, [training_row(*pair, peak) for pair in pairs if pair[0]["trains"]]),
-        (["files", "WER"], [decoding_row(*pair) for pair in pairs if not pair[0]["trains"]]),
+        (
+            ["files", "WER", "untimed first call, s"],
+            [decoding_row(*pair) for pair in pairs if not pair[0]["trains"]],
+        ),
     ]
     machine = ", ".join(f"{name} {value}" for name, value in results["machine"].items())
     failures = [f"**{case['name']} failed**: {case['error']}" for case in results["cases"] if "error" in case]
