@@ -4,6 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
+import platformdirs
+
 from eartune.errors import OptionError
 from eartune.options import PathLike
 
@@ -11,6 +13,10 @@ from eartune.options import PathLike
 def expanded(path: PathLike) -> Path:
     """`Path.expanduser` fails on a name such as ~draft, which a shell leaves as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def cache_folder() -> Path:
+    return expanded(os.environ.get("EARTUNE_CACHE") or platformdirs.user_cache_dir("eartune"))
 
 
 def is_folder(path: Path) -> bool:

@@ -36,6 +36,7 @@ def test_a_group_norm_graph_hears_a_short_clip_alike_beside_a_long_one(shelf):
     ("name", "format"),
     [
         ("whisper", "onnx"),
+        ("whisper-cached", "onnx"),
         ("whisper", "ctranslate2"),
         ("ctc", "onnx"),
         ("joined-bert", "onnx"),

@@ -1,6 +1,8 @@
 """Each family in each format says what its source says, on inputs that neither tracing nor verifying saw."""
 
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +19,17 @@ TEXTS = [
 ]
 CLIPS = inputs((2.7, 0.11, 1.45, 0.52, 0.9))
 # Both formats follow one trace, so the rarer architectures take only ONNX, which supports less of it.
-IN_BOTH = ("whisper", "whisper-128-en", "ctc", "wavlm", "joined-bert", "distilbert", "xlnet", "bart")
+IN_BOTH = (
+    "whisper",
+    "whisper-cached",
+    "whisper-128-en",
+    "ctc",
+    "wavlm",
+    "joined-bert",
+    "distilbert",
+    "xlnet",
+    "bart",
+)
 CELLS = [*((name, "onnx") for name in MODELS), *((name, "torchscript") for name in IN_BOTH)]
 CELLS += [("whisper", "ctranslate2"), ("whisper-128-en", "ctranslate2")]
 
@@ -64,7 +76,35 @@ def test_whisper_options_still_apply_to_its_export(shelf, format):
         assert said(predictions(export, clips, **options)) == said(expected) != said(usual)
 
 
-@pytest.mark.parametrize("name", ["whisper", "joined-bert"])
+@pytest.mark.parametrize("format", ["torchscript", "onnx"])
+def test_an_export_carries_cached_padding_with_live_positions_and_still_has_30_s(
+    shelf, tmp_path, monkeypatch, format
+):
+    monkeypatch.setenv("EARTUNE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("eartune.families.whisper.calibration.SETTINGS", [(128, 48)])
+    source = shutil.copytree(shelf.source("whisper-cached"), tmp_path / "source")
+    export = Path(eartune.export(source, format=format, out=tmp_path / "export", verify=shelf.speech).path)
+    assert eartune.evaluate(export, shelf.speech).window == "cached"
+    cached, full = (predictions(export, CLIPS, window=window) for window in (None, "full"))
+    for window, found in (("cached", cached), ("full", full)):
+        for ours, theirs in zip(found, predictions(source, CLIPS, window=window), strict=True):
+            np.testing.assert_allclose(ours.logits, theirs.logits, atol=2e-4)
+    assert not np.allclose(cached[0].logits, full[0].logits, atol=2e-4)
+
+
+def test_a_runtime_that_cannot_hold_cached_padding_hears_30_s_and_says_so(shelf, caplog):
+    assert shelf.result("whisper-cached", "ctranslate2").verified.identical == 3
+    with caplog.at_level("INFO", "eartune"):
+        assert (
+            eartune.evaluate(
+                shelf.export("whisper-cached", "ctranslate2"), shelf.speech, window="cached"
+            ).window
+            == "full"
+        )
+    assert "holds no cached padding" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["whisper", "whisper-cached", "joined-bert"])
 def test_beam_search_runs_on_onnx_and_is_refused_by_torchscript(shelf, name):
     expected = predictions(shelf.source(name), CLIPS[3:], beams=3)
     assert said(predictions(shelf.export(name, "onnx"), CLIPS[3:], beams=3)) == said(expected)

@@ -14,7 +14,7 @@ import eartune
 FOLDERS = [
     *(
         (name, format)
-        for name in ("whisper", "ctc", "joined-bert", "xlnet")
+        for name in ("whisper", "whisper-cached", "ctc", "joined-bert", "xlnet")
         for format in ("torchscript", "onnx")
     ),
     ("whisper", "ctranslate2"),

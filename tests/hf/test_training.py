@@ -40,7 +40,10 @@ def distance(found, expected):
 def test_accumulation_gives_the_stock_trainers_update_on_one_large_batch(tiny, tmp_path, family, changes):
     whole = update(tiny, tmp_path, family, transformers.Trainer, **changes)
     parts = {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 2, **changes}
-    found = update(tiny, tmp_path, family, gradient_checkpointing=family != "xlnet", **parts)
+    stock_window = {"window": "full"} if family == "whisper" else {}
+    found = update(
+        tiny, tmp_path, family, keywords=stock_window, gradient_checkpointing=family != "xlnet", **parts
+    )
     if family == "ctc":  # the stock loss is a sum, here over the 16 letters of the two rows
         whole /= 16
     assert distance(found, whole) < 1e-3
@@ -61,7 +64,7 @@ def test_whispers_augmentation_and_dropout_are_the_stock_models(tiny, tmp_path, 
     user = script(tiny, "whisper")
     model = type(user.model).from_pretrained(user.model.name_or_path, **noise)
     model.model.encoder.dropout = 0.0  # the stock model draws this one in another memory layout
-    trainer = Trainer(model, arguments(tmp_path), processing_class=user.processor)
+    trainer = Trainer(model, arguments(tmp_path), processing_class=user.processor, window="full")
     batch = trainer.data_collator(user.processed(2))
 
     def losses(seed):
@@ -75,6 +78,32 @@ def test_whispers_augmentation_and_dropout_are_the_stock_models(tiny, tmp_path, 
     noisy = [losses(seed) for seed in range(3)]
     assert all(ours == pytest.approx(stock, rel=1e-4) for ours, stock in noisy)
     assert any(ours != pytest.approx(plain, rel=1e-3) for ours, _ in noisy)
+
+
+def test_whisper_computes_only_its_clips_and_resumes_to_the_same_weights(tiny, tmp_path):
+    def trained(name, checkpoint=None, **keywords):
+        user, frames = script(tiny, "whisper"), []
+        user.model.model.encoder.conv1.register_forward_hook(
+            lambda layer, inputs, output: frames.append(output.shape[2]) if layer.training else None
+        )
+        settings = {"max_steps": 12, "learning_rate": 0.01, "save_strategy": "steps", "save_steps": 10}
+        trainer = Trainer(
+            user.model,
+            arguments(tmp_path / name, **settings),
+            train_dataset=user.processed(2),
+            processing_class=user.processor,
+            **keywords,
+        )
+        trainer.train(checkpoint)
+        return weights(user.model), set(frames)
+
+    whole, frames = trained("whole")
+    assert frames == {150}  # the longer clip lasts 0.97 s
+    checkpoint = tmp_path / "whole" / "checkpoint-10"
+    assert torch.equal(trained("resumed", str(checkpoint))[0], whole)
+    (checkpoint / "eartune_state.safetensors").unlink()  # as in a checkpoint of 30 s windows
+    stock, frames = trained("stock", str(checkpoint))
+    assert frames == {3000} and not torch.equal(stock, whole)
 
 
 def test_a_users_own_loss_is_used(tiny, tmp_path):

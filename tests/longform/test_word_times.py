@@ -11,6 +11,7 @@ from transformers.models.whisper.generation_whisper import _dynamic_time_warping
 import eartune
 from eartune.families.whisper import timing
 from eartune.families.whisper.network import Decoder
+from eartune.families.whisper.padding import Encoded
 from eartune.prediction import Word
 
 
@@ -31,7 +32,7 @@ def test_attention_is_the_models_own(tiny):
     encoded, ids = torch.randn(50, 32, generator=torch.Generator().manual_seed(0)), [5, 9, 2, 7]
     with torch.no_grad():
         own = decoder(torch.tensor([ids]), encoder_hidden_states=encoded[None], output_attentions=True)
-        first, second = Decoder(decoder).cross_scores(torch.tensor([ids]), encoded[None])
+        first, second = Decoder(decoder).cross_scores(torch.tensor([ids]), Encoded(encoded[None]))
         ours = torch.stack([second[0, 0], first[0, 1]]).softmax(-1)
     assert torch.allclose(ours[0], own.cross_attentions[1][0, 0], atol=1e-5)
     assert torch.allclose(ours[1], own.cross_attentions[0][0, 1], atol=1e-5)

@@ -19,8 +19,11 @@ from eartune.inference.load import load_predictor
 from eartune.options import DecodeOptions, LoadOptions
 
 
-def save_fitted_whisper(folder, ends=True, **keywords):
-    """As if trained on windows of 1 to 3 s. Unless it `ends`, it loops, and is decoded again at 30 s."""
+def save_brief_whisper(folder, ends=True, fitted=True, **keywords):
+    """If `fitted`, as if trained on windows of 1 to 3 s.
+
+    Unless it `ends`, it loops, and is decoded again at 30 s.
+    """
     save_whisper(folder, **keywords)
     if ends:
         # One position's embedding points at the end token, so every text stops after ten tokens.
@@ -33,13 +36,14 @@ def save_fitted_whisper(folder, ends=True, **keywords):
         weights["model.decoder.embed_positions.weight"][13] = 1000 * direction
         save_file(weights, folder / "model.safetensors", {"format": "pt"})
     config = json.loads((folder / "config.json").read_text())
-    config["eartune"] = {"format_version": 1, "fitted_windows": [1.0, 3.0]}
+    config["eartune"] = {"format_version": 1, "fitted_windows": [1.0, 3.0] if fitted else None}
     (folder / "config.json").write_text(json.dumps(config))
 
 
 MODELS = {
-    "whisper": (save_fitted_whisper, {}),
-    "whisper-128-en": (save_fitted_whisper, {"ends": False, "mels": 128, "english_only": True}),
+    "whisper": (save_brief_whisper, {}),
+    "whisper-cached": (save_brief_whisper, {"fitted": False}),
+    "whisper-128-en": (save_brief_whisper, {"ends": False, "mels": 128, "english_only": True}),
     "ctc": (save_ctc, {}),
     "ctc-layer-norm": (save_ctc, {"norm": "layer", "add_adapter": True}),
     **{
@@ -97,7 +101,7 @@ class Shelf:
 
 @cache
 def predictor(folder):
-    return load_predictor(folder, LoadOptions("cpu"))
+    return load_predictor(folder, LoadOptions("cpu", is_reused=True))
 
 
 def predictions(folder, inputs, **options):

@@ -40,7 +40,7 @@ def test_greedy_decoding_equals_generate(tiny):
         clips, sampling_rate=16_000, return_tensors="pt"
     ).input_features
     inputs = family.network.inputs_of({"input_features": features})
-    found = family.predict(inputs, DecodeOptions(language="de", logits=True))
+    found = family.predict(inputs, DecodeOptions(language="de", window="full", logits=True))
     ours = padded_labels([row.tokens for row in found])[:, 4:14]
 
     def stock(language):
@@ -83,18 +83,18 @@ def test_beams_find_the_likelier_text_that_greedy_misses():
     assert math.exp(sum(beamed.log_probabilities)) == pytest.approx(0.45)
 
 
-def test_fitted_windows_are_used_only_within_what_was_trained():
-    assert decoding_window(3.0, None, None) == 30
-    assert [decoding_window(seconds, (3.1, 8.2), None) for seconds in (0.5, 3.4, 3.6, 8.4, 12)] == [
+def test_fitted_windows_are_used_only_within_what_was_trained(tiny):
+    assert decoding_window(3.0, "cached", None) == 3.5
+    assert [decoding_window(seconds, "fitted", (3.1, 8.2)) for seconds in (0.5, 3.4, 3.6, 8.4, 12)] == [
         3,
         4,
         5,
         9,
         30,
     ]
-    assert decoding_window(3.0, (3.1, 8.2), "full") == 30
+    assert decoding_window(3.0, "full", (3.1, 8.2)) == 30
     with pytest.raises(eartune.OptionError, match="trained on fitted windows"):
-        decoding_window(3.0, None, "fitted")
+        eartune.transcribe(tiny(save_whisper), (babble(1.0), 16_000), window="fitted")
 
 
 @pytest.mark.parametrize("name", ["German", "de", "de-DE", "de_AT", "DE", "deu", "<|de|>"])
@@ -115,7 +115,7 @@ def train(tiny, tmp_path):
 
 
 def test_language_task_and_windows_travel_with_a_stock_model(train):
-    folder = train("German", task="translate", max_steps=20)
+    folder = train("German", task="translate", max_steps=20, window="fitted")
     stock = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
     assert (stock.generation_config.language, stock.generation_config.task) == ("de", "translate")
     assert stock.model.encoder.embed_positions.weight.shape[0] == 1500
@@ -126,7 +126,7 @@ def test_language_task_and_windows_travel_with_a_stock_model(train):
 
 
 def test_a_language_that_whisper_lacks_gets_a_recorded_stand_in(train, tiny, caplog):
-    reloaded = load_family(train("Luganda", max_steps=1), LoadOptions())
+    reloaded = load_family(train("Luganda", max_steps=1, window="fitted"), LoadOptions())
     stand_in = reloaded.prompts.stand_ins["luganda"]
     assert "stands in" in caplog.text and reloaded.model.generation_config.language == stand_in
     assert reloaded.prompts.prefix_of(Example(language="Luganda")) == reloaded.prompts.prefix(

@@ -21,7 +21,7 @@ from eartune.training.prefetch import load_item
 from eartune.training.sampler import Sampler
 
 CPU = torch.device("cpu")
-ENGLISH = TrainSettings(language="en", batch_size=8)
+ENGLISH = TrainSettings(language="en", batch_size=8, window="fitted")
 
 
 def prepared(tiny, examples=(), settings=ENGLISH, **model):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Literal, Protocol
 
 import numpy as np
@@ -36,6 +37,7 @@ class Stepper(Protocol):
 class CachedStepper:
     """Over a step from (tokens, past, memory) to [logits, *grown past], where `past` and `memory` hold keys
     and values as (rows, heads, time, head width). What else `memory` has for each row comes after them.
+    It overwrites `memory`, in place, as rows finish.
     """
 
     def __init__(
@@ -53,11 +55,19 @@ class CachedStepper:
         return logits
 
     def keep(self, rows: Tensor) -> None:
-        clips = [self.clips[row] for row in rows.tolist()]
-        rows = rows.to(self.memory[0].device)
-        self.past = [tensor[rows] for tensor in self.past]
-        if clips != self.clips:  # beams of one clip change places at every step, and share their memory
-            self.memory, self.clips = [tensor[rows] for tensor in self.memory], clips
+        kept = rows.tolist()
+        self.past = [tensor[rows.to(tensor.device)] for tensor in self.past]
+        # Memory is large, so only rows that come to hold another clip are copied. Beams of one clip share theirs.
+        moves = {
+            place: row for place, row in enumerate(kept) if self.clips[place : place + 1] != [self.clips[row]]
+        }
+        if len(kept) > len(self.clips) or any(row < len(kept) for row in moves.values()):
+            self.memory = [tensor[rows.to(tensor.device)] for tensor in self.memory]
+        else:
+            for tensor, (place, row) in product(self.memory, moves.items()):
+                tensor[place] = tensor[row]
+            self.memory = [tensor[: len(kept)] for tensor in self.memory]
+        self.clips = [self.clips[row] for row in kept]
 
 
 @dataclass
@@ -152,6 +162,9 @@ def _greedy_search(stepper: _Scorer, prefix: Tensor, end: int, limits: Sequence[
                 if not _guard(results[row], limits[row]):
                     going.append(place)
         if going and len(going) < len(live):
+            # The last rows take the places of those that have finished, and the others stay where they are.
+            last = iter([place for place in going if place >= len(going)])
+            going = [place if place in going else next(last) for place in range(len(going))]
             kept = torch.tensor(going)
             stepper.keep(kept)
             best = best[kept]

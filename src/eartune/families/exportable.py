@@ -41,8 +41,8 @@ class Exportable:
 class Exports(Protocol):
     """A family that can be exported."""
 
-    def exportable(self, options: DecodeOptions) -> Exportable:
-        """The options fix language, task and text length."""
+    def exportable(self, options: DecodeOptions, kind: type[Exportable]) -> Exportable:
+        """The options fix language, task and text length. `kind` is what the runtime takes."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,9 @@ class DecodingRules:
     # (longest clip, window) in samples, ascending: a clip is padded with zeros to the first that takes it,
     # and is decoded again in the last if a guard stops it. Without windows, each clip is encoded as it is.
     windows: list[tuple[int, int]] = field(default_factory=list)
+    # The graphs hold Whisper's padding. Clips of any windows then share a batch, with their memory padded by
+    # zeros, and one that comes out empty is decoded again too.
+    cached_padding: bool = False
     loop: tuple[int, int, int] = (MAX_PERIOD, LOOP_REPEATS, LOOP_TOKENS)
 
 

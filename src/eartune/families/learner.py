@@ -13,7 +13,7 @@ from torch import Tensor
 from eartune.audio.clip import Samples
 from eartune.data.example import Example, Label, Problem
 from eartune.data.plan import Unit
-from eartune.errors import DataError, ModelError, OptionError
+from eartune.errors import DataError, ModelError
 from eartune.families.network import Network
 from eartune.models.batch import IGNORED, Batch
 from eartune.options import Seconds, TrainSettings
@@ -104,8 +104,6 @@ class Learner(ABC):
 
     def settle(self, examples: Sequence[Example], settings: TrainSettings) -> TrainSettings:
         """Fill in settings that depend on model and data, such as the language, before anything is scored."""
-        if settings.window not in (None, "auto"):
-            raise OptionError("--window is for Whisper. This model hears each clip at its own length.")
         return settings
 
     def can_score(self, examples: Sequence[Example]) -> bool:
@@ -131,6 +129,27 @@ class Learner(ABC):
     def diagnose(self, shares: Mapping[str, Sequence[float]], steps: int) -> str | None:
         """A plain diagnosis and the setting to change, from each logged share's history in `steps` steps."""
         return None
+
+
+@runtime_checkable
+class KeepsState(Protocol):
+    """A learner with tensors that follow the weights. Checkpoints hold them, and all processes share them."""
+
+    def is_stale(self, updates: int) -> bool:
+        """Whether to refresh them after so many updates."""
+
+    def refresh(self, updates: int) -> Batch: ...
+
+    def state(self) -> Batch: ...
+
+    def restore(self, state: Batch) -> None: ...
+
+
+@runtime_checkable
+class CachesPadding(Protocol):
+    """How the Trainer bridge, which calls no `prepare`, tells a learner its window."""
+
+    window: str
 
 
 @runtime_checkable

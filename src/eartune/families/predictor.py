@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor
 
@@ -71,3 +71,9 @@ class Predictor(Protocol):
 
     def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         """Why this example cannot be predicted. Long audio is no fault: it is cut first."""
+
+
+@runtime_checkable
+class ChoosesWindow(Protocol):
+    def choose_window(self, lengths: Sequence[Seconds | None], options: DecodeOptions) -> str | None:
+        """The `window` for a whole job, whose recordings have these lengths where they are known."""

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from eartune.data.example import Example, Problem
 from eartune.families.predictor import Input, Traits
-from eartune.options import DecodeOptions
+from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 
 Engine = TypeVar("Engine")  # one of `families/engines.py`
@@ -22,6 +22,10 @@ class Reader(ABC, Generic[Engine]):
 
     def check(self, options: DecodeOptions) -> None:
         """Refuse what the model cannot do for any input."""
+
+    def choose_window(self, options: DecodeOptions) -> str | None:
+        """For a model that hears its padding: cached, fitted or full."""
+        return None
 
     def faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         return iter(())
@@ -49,3 +53,6 @@ class Pipeline(Generic[Engine]):
 
     def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         return self.reader.faults(example, options)
+
+    def choose_window(self, lengths: Sequence[Seconds | None], options: DecodeOptions) -> str | None:
+        return self.reader.choose_window(options)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from transformers.trainer import TRAINING_ARGS_NAME
@@ -16,7 +17,7 @@ from transformers.trainer_utils import EvalLoopOutput, PredictionOutput
 
 from eartune.errors import DataError, OptionError
 from eartune.families.family import Family
-from eartune.families.learner import LearnsClasses
+from eartune.families.learner import CachesPadding, LearnsClasses
 from eartune.families.network import TakesFeatures
 from eartune.hf.adopt import adopt, find_processor, inner_model, is_peft
 from eartune.hf.batching import UNLABELLED
@@ -28,9 +29,11 @@ from eartune.hf.scoring import read_references
 from eartune.models.batch import IGNORED, Batch, padded_labels
 from eartune.options import DecodeOptions, PathLike
 from eartune.progress import note, warn
+from eartune.training.learner_state import refresh_state, restore_state, state_of
 from eartune.training.processes import Processes
 
 FIRST_ROWS = 16  # tried before training starts
+LEARNER_STATE = "eartune_state.safetensors"  # in a checkpoint
 HALF_TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 
 
@@ -39,6 +42,7 @@ class Trainer(transformers.Trainer):
 
     `evaluate` gives `eval_wer` and `eval_cer`, or `eval_accuracy` and `eval_macro_f1`. `predictions` is one
     array with a row for each row of the data: class logits, or decoded token ids.
+    `window="full"` makes a Whisper compute all 30 s of each clip, and not read its padding from a cache.
     """
 
     def __init__(
@@ -50,8 +54,12 @@ class Trainer(transformers.Trainer):
         eval_dataset: object = None,
         processing_class: object = None,
         *others: object,
+        window: str | None = None,
         **keywords: object,
     ) -> None:
+        if window not in (None, "cached", "full"):
+            raise OptionError(f"window is {window!r}. Choose from: cached, full.")
+        self._window = window
         older_name = keywords.pop("tokenizer", None)
         processing_class = older_name if processing_class is None else processing_class
         args = copy.copy(args or transformers.TrainingArguments("tmp_trainer"))
@@ -103,6 +111,9 @@ class Trainer(transformers.Trainer):
             note("The model's weights are float16, in which small updates vanish, so they become float32.")
             model.float()
         family = adopt(self.model, self._processor)
+        DecodeOptions(window=self._window).require_applicable(family.traits, "Trainer")
+        if isinstance(family.learner, CachesPadding):
+            family.learner.window = self._window or "cached"
         stored = model.dtype if model.dtype in HALF_TYPES.values() else None
         family.network.autocast_dtype = HALF_TYPES.get(self.accelerator.mixed_precision, stored)
         collator, rows = self.data_collator, self.train_dataset
@@ -149,6 +160,7 @@ class Trainer(transformers.Trainer):
             if not isinstance(self.data_collator, Collator):
                 read_references(self._family, batch["labels"])
         (count,) = self._processes.all_reduce([sum(count_labels(batch["labels"]) for batch in batches)])
+        refresh_state(self._family.learner, self.state.global_step, self._processes)
         self._mean_count = count / (max(len(batches), 1) * self._processes.size)
         return batches, items
 
@@ -274,7 +286,9 @@ class Trainer(transformers.Trainer):
                 return network(batch).float()
         assert isinstance(network, TakesFeatures)
         beams = self._decoding.get("num_beams") or getattr(self.args, "generation_num_beams", None) or 1
-        found = self._family.predict(network.inputs_of(batch), DecodeOptions(beams=beams, logits=True))
+        found = self._family.predict(
+            network.inputs_of(batch), DecodeOptions(beams=beams, window=self._window, logits=True)
+        )
         return padded_labels([row.tokens for row in found]).to(network.device)
 
     def evaluation_loop(
@@ -293,6 +307,11 @@ class Trainer(transformers.Trainer):
 
     # Saving
 
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        super()._load_optimizer_and_scheduler(checkpoint)
+        if checkpoint and (path := Path(checkpoint) / LEARNER_STATE).is_file():
+            restore_state(self._family.learner, load_file(path))
+
     def save_model(self, output_dir: PathLike | None = None, _internal_call: bool = False) -> None:
         """A folder that plain transformers loads. A peft model's checkpoints hold its adapter, for resuming."""
         folder = Path(output_dir or self.args.output_dir)
@@ -304,6 +323,8 @@ class Trainer(transformers.Trainer):
                 save_adapter(self.model, self._processor, folder)
             else:
                 save_complete(self.model, self._family, self._processor, folder)
+            if _internal_call and (state := state_of(self._family.learner)):
+                save_file(state, folder / LEARNER_STATE)
             torch.save(self.args, folder / TRAINING_ARGS_NAME)
         if self.args.push_to_hub and not _internal_call:
             self.push_to_hub(commit_message="Model save", revision=self.args.hub_revision)

@@ -24,16 +24,20 @@ class Assessment:
     labels: tuple[Label, ...] = ()  # the model's classes
     hypotheses: Sequence[Label] = ()  # each row's transcript or predicted class
     languages: Sequence[str | None] = ()  # whose case rules each row's text was normalised by
+    window: str | None = None  # that a Whisper was decoded in
 
 
 def assess(predictor: Predictor, examples: Sequence[Example], options: DecodeOptions) -> Assessment:
-    from eartune.inference.predict import predict  # brings in torch, which `score` does without
+    from eartune.inference.predict import predict, with_window  # these bring in torch
 
     traits = predictor.traits
     began = time.perf_counter()
+    options = with_window(predictor, [example.seconds for example in examples], options)
     predictions = predict(predictor, examples, options)
     spoken = replace(traits, language=options.language or traits.language, task=options.task or traits.task)
-    return assessment_of(spoken, examples, predictions, time.perf_counter() - began)
+    return replace(
+        assessment_of(spoken, examples, predictions, time.perf_counter() - began), window=options.window
+    )
 
 
 def assessment_of(

@@ -4,14 +4,14 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from eartune.audio.decode import stream
 from eartune.data.example import Example
 from eartune.errors import DataError, OptionError
-from eartune.families.predictor import Input, Predictor, Traits
+from eartune.families.predictor import ChoosesWindow, Input, Predictor, Traits
 from eartune.inference.ahead import map_ahead, one_ahead
 from eartune.inference.batches import Batcher, length_of
 from eartune.inference.recordings import stated_seconds
@@ -79,6 +79,15 @@ def decode_parts(predictor: Predictor, example: Example, options: DecodeOptions)
                 raise error
 
 
+def with_window(
+    predictor: Predictor, lengths: Sequence[Seconds | None], options: DecodeOptions
+) -> DecodeOptions:
+    """One choice for a whole job, so that no row's window depends on its batch."""
+    if isinstance(predictor, ChoosesWindow):
+        return replace(options, window=predictor.choose_window(lengths, options))
+    return replace(options, window=None)
+
+
 def require_usable(predictor: Predictor, examples: Sequence[Example], options: DecodeOptions) -> None:
     """For inputs that no audit has seen."""
     for example in examples:
@@ -97,8 +106,8 @@ def _decode_pools(
             f"This {predictor.traits.family} model cannot time words. Leave out --words, "
             "or use a Whisper or CTC model; for an export, the model that it was made from."
         )
-    batcher = Batcher(predictor, options)
     lengths = [example.seconds or stated_seconds(example.audio) for example in examples]
+    batcher = Batcher(predictor, with_window(predictor, lengths, options))
     total = None if None in lengths else sum(filter(None, lengths))
     with task("Seconds decoded", total) as advance:
         for pool in one_ahead(_pools(examples, predictor.traits, batcher)):

@@ -73,6 +73,7 @@ def evaluate(
         suspects=tuple(_suspect(analysis, row) for row in highest(analysis.suspicions, SUSPECTS_RETURNED)),
         skipped=audit.skipped,
         report=str(folder / PAGE) if folder else None,
+        window=assessments[0].window,
     )
 
 

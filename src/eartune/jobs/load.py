@@ -10,4 +10,4 @@ from eartune.options import LoadOptions, PathLike, takes_options
 @takes_options("load")
 def load(model: PathLike, **keywords: Any) -> Model:
     """Load a hub name, a transformers folder, a run folder or an export folder."""
-    return load_model(model, LoadOptions.from_keywords(keywords))
+    return load_model(model, LoadOptions.from_keywords(keywords, is_reused=True))

@@ -60,6 +60,7 @@ class LoadOptions(JoinOptions, jobs=RUNNING_JOBS, section=MACHINE):
         ),
     ] = None
     weights: bool = True  # False builds the model on the meta device, which is enough to check data
+    is_reused: bool = False  # the model outlives one job, so what speeds up later ones is worth making
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,10 +94,10 @@ class PredictOptions(Options, jobs=("train", "evaluate", "transcribe")):
     window: Annotated[
         str | None,
         Option(
-            "Whisper: fitted, or full for the stock 30 s.",
+            "Whisper: cached (the default), fitted, or full for the stock 30 s.",
             "KIND",
-            choices=("auto", "fitted", "full"),
-            needs={"auto": SPEECH, "fitted": WINDOWS, "full": WINDOWS},
+            choices=("auto", "cached", "fitted", "full"),
+            needs={"auto": SPEECH, "cached": WINDOWS, "fitted": WINDOWS, "full": WINDOWS},
             only_warns_in=("evaluate", "transcribe"),
         ),
     ] = None

@@ -29,6 +29,7 @@ class Evaluation(Measured):
     suspects: tuple[Suspect, ...] = ()  # the first few; suspects.csv has all
     skipped: int = 0
     report: str | None = None  # the path of report.html
+    window: str | None = None  # that a Whisper was decoded in: cached, fitted or full
 
     def __getattr__(self, name: str) -> Any:
         if name == "scores" or name.startswith("_"):  # asked of an empty instance while copying

@@ -23,6 +23,7 @@ from eartune.training.allocator import keeping_freed_memory
 from eartune.training.atomic import staged_folder
 from eartune.training.checkpoints import KEPT, Checkpoints, State
 from eartune.training.frozen import FrozenCache
+from eartune.training.learner_state import refresh_state, restore_state, state_of
 from eartune.training.memory import hardware, plan_memory
 from eartune.training.metrics import MetricsLog
 from eartune.training.objective import Objective
@@ -107,6 +108,7 @@ class Loop:
             self.processes.on_all(lambda: self._restore(step))
         else:
             self.processes.on_main(self._try_saving)
+            refresh_state(self.family.learner, 0, self.processes)
         self.processes.on_all(self._plan_memory)
         self.processes.on_main(self._open_log)
         self._saved = (step, len(self.state.validations))
@@ -117,6 +119,7 @@ class Loop:
         self.trainable.restore(self.checkpoints.tensors(step, "weights"))
         self.optimizer.restore(self.checkpoints.tensors(step, "optimizer"))
         self.best = {name: value.clone() for name, value in self.checkpoints.tensors(step, "best").items()}
+        restore_state(self.family.learner, self.checkpoints.tensors(step, "learner"))
 
     def _try_saving(self) -> None:
         with staged_folder(self.folder.model, keep=False) as trial:
@@ -198,6 +201,9 @@ class Loop:
         update, waited = pending.update, time.perf_counter() - began
         if not self.best and state.best_step == state.step:
             self.best = self.trainable.snapshot()
+
+        if state.step:
+            refresh_state(self.family.learner, state.step, self.processes)
 
         def items() -> list[Item]:
             nonlocal waited
@@ -323,7 +329,8 @@ class Loop:
             assert self.log is not None
             self.state.metrics_bytes = self.log.size
             parts = {"weights": self.trainable.parameters, "optimizer": self.optimizer.tensors()}
-            parts |= {"best": self.best} if self.best else {}
+            optional = {"best": self.best, "learner": state_of(self.family.learner)}
+            parts |= {name: tensors for name, tensors in optional.items() if tensors}
             self.checkpoints.save(self.state, parts, previous=self._saved[0])
 
         if (progress := (self.state.step, len(self.state.validations))) != self._saved:

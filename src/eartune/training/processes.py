@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import Any, Self, TypeVar
 
 import torch
+from safetensors.torch import load, save
 from torch import Tensor, distributed
 
 from eartune import errors
@@ -108,6 +109,19 @@ class Processes:
         return [
             json.loads(part[:size].cpu().numpy().tobytes()) for part, size in zip(parts, sizes, strict=True)
         ]
+
+    def broadcast(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The first process's tensors, in every process."""
+        if self.size == 1:
+            return tensors
+        content = save(tensors)
+        (size,) = self.all_reduce([len(content) * self.is_main])
+        buffer = torch.frombuffer(bytearray(content if self.is_main else int(size)), dtype=torch.uint8).to(
+            self.device
+        )
+        with _connected():
+            distributed.broadcast(buffer, 0)
+        return load(buffer.cpu().numpy().tobytes())
 
     def on_all(self, action: Callable[[], T]) -> list[T]:
         """Run `action` everywhere and gather what it gives. If it fails anywhere, it fails everywhere."""

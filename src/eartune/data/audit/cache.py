@@ -7,14 +7,12 @@ import struct
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import Any, NamedTuple
-
-import platformdirs
 
 from eartune.audio.clip import FileClip
 from eartune.audio.encoded import file_status
 from eartune.audio.measure import Measure
+from eartune.paths import cache_folder
 
 # Part of the file's name, so that versions never read each other's entries. Raise it when measuring changes.
 FORMAT_VERSION = 1
@@ -26,10 +24,6 @@ _MEASURE = struct.Struct("<dIIdddQQ")
 class Key(NamedTuple):
     place: bytes  # which audio; a file that has changed takes over its old entry
     stamp: int  # which state of it
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("EARTUNE_CACHE") or platformdirs.user_cache_dir("eartune")).expanduser()
 
 
 def key_of(clip: FileClip) -> Key:

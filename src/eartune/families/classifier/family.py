@@ -16,7 +16,7 @@ from eartune.families.classifier.learner import ClassifierLearner
 from eartune.families.classifier.network import ClassifierNetwork
 from eartune.families.classifier.reader import ClassifierReader
 from eartune.families.classifier.tokens import TextEncoder
-from eartune.families.exportable import Classify
+from eartune.families.exportable import Classify, Exportable
 from eartune.families.family import Family
 from eartune.families.predictor import Traits
 from eartune.models.record import read_record
@@ -93,7 +93,7 @@ class ClassifierFamily(Family):
         texts.tokenizer("")  # tokenizer.json would keep the truncation of the latest call
         save_parts(folder, self.model, texts.tokenizer)
 
-    def exportable(self, options: DecodeOptions) -> Classify:
+    def exportable(self, options: DecodeOptions, kind: type[Exportable]) -> Classify:
         return export.describe(self, options)
 
 

@@ -19,7 +19,7 @@ from eartune.families.ctc.learner import CtcLearner
 from eartune.families.ctc.network import CtcNetwork
 from eartune.families.ctc.reader import CtcReader
 from eartune.families.ctc.vocabulary import Vocabulary
-from eartune.families.exportable import FramesToText
+from eartune.families.exportable import Exportable, FramesToText
 from eartune.families.family import Family
 from eartune.families.predictor import Input, Traits
 from eartune.models.source import Processor, Source, save_parts
@@ -120,5 +120,5 @@ class CtcFamily(Family):
     def speller(self, language: str | None) -> CtcReader:
         return self._in_language(language).reader
 
-    def exportable(self, options: DecodeOptions) -> FramesToText:
+    def exportable(self, options: DecodeOptions, kind: type[Exportable]) -> FramesToText:
         return export.describe(self._in_language(options.language), options)

@@ -98,7 +98,6 @@ class CtcLearner(Learner):
         return self.reader.lack is None
 
     def settle(self, examples: Sequence[Example], settings: TrainSettings) -> TrainSettings:
-        settings = super().settle(examples, settings)
         require_transcription(settings.task)
         if self.languages and settings.language is None:
             note(f"Training starts from the {self.languages.default} adapter; --language picks another.")

@@ -15,7 +15,7 @@ from eartune.families.encoder_decoder.learner import EncoderDecoderLearner
 from eartune.families.encoder_decoder.network import EncoderDecoderNetwork
 from eartune.families.encoder_decoder.reader import MAX_SECONDS, EncoderDecoderReader
 from eartune.families.encoder_decoder.tokens import mend_ids
-from eartune.families.exportable import EncodeAndStep
+from eartune.families.exportable import EncodeAndStep, Exportable
 from eartune.families.family import Family
 from eartune.families.predictor import Traits
 from eartune.models.source import Processor, Source, save_parts
@@ -85,7 +85,7 @@ class EncoderDecoderFamily(Family):
         kind = transformers.Wav2Vec2BertProcessor if features.filter_banks else transformers.Wav2Vec2Processor
         save_parts(folder, self.model, kind(features.extractor, self.tokens.tokenizer), features.extractor)
 
-    def exportable(self, options: DecodeOptions) -> EncodeAndStep:
+    def exportable(self, options: DecodeOptions, kind: type[Exportable]) -> EncodeAndStep:
         return export.describe(self, options)
 
 

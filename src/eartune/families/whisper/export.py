@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
@@ -15,6 +16,7 @@ from eartune.decoding.spelling import Spelling
 from eartune.families.exportable import DecodingRules, WhisperCheckpoint, limits_table
 from eartune.families.predictor import Traits
 from eartune.families.whisper.network import Decoder, Encoder
+from eartune.families.whisper.padding import Padding
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.reader import WhisperReader
 from eartune.families.whisper.timing import alignment_heads
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 SETTINGS_FILE = "whisper.json"
 
 
-def describe(family: "WhisperFamily", options: DecodeOptions) -> WhisperCheckpoint:
+def describe(family: "WhisperFamily", options: DecodeOptions, padding: Padding | None) -> WhisperCheckpoint:
     prompts = copy.copy(family.prompts)
     prompts.language, prompts.task = prompts.settle(Example(), options)
     # A shallow copy shares the weights, and leaves the source's own language as it is.
@@ -38,7 +40,11 @@ def describe(family: "WhisperFamily", options: DecodeOptions) -> WhisperCheckpoi
     settings = {"config": model.config.to_dict(), "generation": model.generation_config.to_dict()}
     settings["config"].pop("_name_or_path", None)
 
-    reader, network, extractor = WhisperReader(prompts), family.network, family.processor.feature_extractor
+    reader, network, extractor = (
+        WhisperReader(prompts, bool(padding)),
+        family.network,
+        family.processor.feature_extractor,
+    )
     assert extractor is not None
     log_mel = LogMel(extractor.mel_filters, extractor.n_fft, extractor.hop_length, traced=True)
     tokens = [prompts.tokenizer.id_to_token(id) for id in range(prompts.vocabulary_size)]
@@ -55,14 +61,15 @@ def describe(family: "WhisperFamily", options: DecodeOptions) -> WhisperCheckpoi
             suppressed=list(prompts.suppression.always),
             suppressed_first=list(prompts.suppression.first),
             languages=list(prompts.languages.values()),
-            windows=_windows(prompts.fitted),
+            windows=_windows(reader.choose_window(options), prompts.fitted),
+            cached_padding=bool(padding),
         ),
         files={
             "tokenizer.json": prompts.tokenizer.to_str(),
             SETTINGS_FILE: json.dumps(settings, default=str),
         },
-        encoder=_Encoder(log_mel, network.encoder, network.decoder),
-        step=_Step(network.decoder, model.proj_out),
+        encoder=_Encoder(log_mel, network.encoder, network.decoder, padding),
+        step=_Step(network.decoder, model.proj_out, padding),
         spelling=Spelling.observe(prompts.text_of, tokens),
         model=model,
         processor=family.processor,
@@ -70,11 +77,11 @@ def describe(family: "WhisperFamily", options: DecodeOptions) -> WhisperCheckpoi
     )
 
 
-def _windows(fitted: tuple[Seconds, Seconds] | None) -> list[tuple[int, int]]:
+def _windows(kind: str, fitted: tuple[Seconds, Seconds] | None) -> list[tuple[int, int]]:
     """`decoding_window` as a table."""
 
     def window_of(samples: int) -> int:
-        return round(decoding_window(samples / SAMPLING_RATE, fitted, None) * SAMPLING_RATE)
+        return round(decoding_window(samples / SAMPLING_RATE, kind, fitted) * SAMPLING_RATE)
 
     lengths = range(round(FULL_WINDOW * SAMPLING_RATE) + 1)
     table, shortest = [], 0
@@ -86,23 +93,30 @@ def _windows(fitted: tuple[Seconds, Seconds] | None) -> list[tuple[int, int]]:
 
 
 class _Encoder(nn.Module):
-    def __init__(self, log_mel: LogMel, encoder: Encoder, decoder: Decoder) -> None:
+    def __init__(self, log_mel: LogMel, encoder: Encoder, decoder: Decoder, padding: Padding | None) -> None:
         super().__init__()
-        self.log_mel, self.encoder, self.decoder = log_mel, encoder, decoder
+        self.log_mel, self.encoder, self.decoder, self.padding = log_mel, encoder, decoder, padding
 
     def forward(self, samples: Tensor) -> list[Tensor]:
-        return self.decoder.memory(self.encoder(self.log_mel(samples)))
+        features = self.log_mel(samples)
+        windows = torch.ones(1, dtype=torch.long) * (features.shape[2] // 2)
+        return self.decoder.memory(self.encoder(features, self.padding, windows))
 
 
 class _Step(nn.Module):
-    def __init__(self, decoder: Decoder, projection: nn.Module) -> None:
+    def __init__(self, decoder: Decoder, projection: nn.Module, padding: Padding | None) -> None:
         super().__init__()
-        self.decoder, self.projection = decoder, projection
+        self.decoder, self.projection, self.padding = decoder, projection, padding
 
     def forward(
         self, tokens: Tensor, past: list[Tensor], memory: list[Tensor], frames: Tensor
     ) -> list[Tensor]:
-        states, grown = self.decoder.step(tokens, past, memory)
+        bias = None
+        if self.padding:
+            # No real value is all zeros, so the graph needs no lengths, and takes what it takes without padding.
+            kept, lengths = len(self.padding.positions), (memory[1][:, 0].abs().amax(2) > 0).sum(1)
+            bias = self.padding.bias(lengths - kept, memory[1].shape[2] - kept)
+        states, grown = self.decoder.step(tokens, past, memory, bias)
         return [self.projection(states), *grown]
 
 
@@ -110,4 +124,4 @@ def restore(folder: Path, traits: Traits, rules: dict[str, Any]) -> WhisperReade
     settings = json.loads((folder / SETTINGS_FILE).read_text(encoding="utf-8"))
     prompts = Prompts(Tokenizer.from_file(str(folder / "tokenizer.json")), **settings)
     prompts.language = traits.language  # the generation config names its stand-in, if it has one
-    return WhisperReader(prompts)
+    return WhisperReader(prompts, rules.get("cached_padding", False))

@@ -1,4 +1,4 @@
-"""Teaching Whisper: in fitted and packed windows, with each row's own prefix."""
+"""Teaching Whisper: in windows of the clips' own length, with each row's own prefix."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,20 +14,24 @@ from eartune.data.plan import Unit
 from eartune.families.learner import SEGMENT, DataSize, Item, Learner, Loss, Recipe, misfit, next_token_loss
 from eartune.families.predictor import Input
 from eartune.families.whisper import windows
+from eartune.families.whisper.engine import WhisperEngine
 from eartune.families.whisper.language_choice import settle_language
-from eartune.families.whisper.network import WhisperNetwork
+from eartune.families.whisper.network import WhisperNetwork, speech_seconds
+from eartune.families.whisper.padding import Padding
+from eartune.families.whisper.padding_cache import PaddingCache
 from eartune.families.whisper.reader import WhisperReader
 from eartune.families.whisper.targets import mask_time, target_tokens
 from eartune.families.whisper.windows import FRAME, FULL_WINDOW, pad_to_window
 from eartune.models.batch import Batch, padded_labels
 from eartune.models.dropout import set_dropout_rates
-from eartune.options import TrainSettings
+from eartune.options import Seconds, TrainSettings
 from eartune.progress import note
 
 TINY_WIDTH = 384
 TINY_RATE = 5e-5
 # A model that has had fewer updates than this has not learnt short windows, and is still decoded at 30 s.
 STEPS_TO_LEARN_WINDOWS = 20
+REFRESH_UPDATES = 8  # between two passes that bring the cached padding up to the weights
 # Log-mel values are floored at this distance below their peak, and never fall under the lowest.
 LOG_MEL_RANGE, LOWEST_LOG_MEL = 2.0, -1.5
 
@@ -35,9 +39,10 @@ LOG_MEL_RANGE, LOWEST_LOG_MEL = 2.0, -1.5
 class WhisperLearner(Learner):
     may_ignore_audio = True
 
-    def __init__(self, network: WhisperNetwork, reader: WhisperReader) -> None:
+    def __init__(self, network: WhisperNetwork, reader: WhisperReader, cache: PaddingCache) -> None:
         self.network, self.reader, self.prompts = network, reader, reader.prompts
-        self.fits_windows = False
+        self.cache, self.window = cache, "full"
+        self.padding: Padding | None = None  # follows the weights, some updates behind
         self.is_prepared = False
 
     def faults(self, example: Example, settings: TrainSettings) -> Iterator[Problem]:
@@ -60,13 +65,17 @@ class WhisperLearner(Learner):
         return self.prompts.read_labels(ids)
 
     def settle(self, examples: Sequence[Example], settings: TrainSettings) -> TrainSettings:
+        engine = WhisperEngine(self.network)
+
         def detect(clip: Samples) -> Tensor:
             with torch.no_grad(), self.network.autocast():
-                encoded = self.network.encode([Input(Example(), pad_to_window(clip, FULL_WINDOW))])
-                return self.reader.language_probabilities(self.network, encoded, 1)[0]
+                encoded = engine.encode([Input(Example(), pad_to_window(clip, FULL_WINDOW))])
+                return self.reader.language_probabilities(engine, encoded, 1)[0]
 
         settings = settle_language(self.prompts, detect, examples, settings)
-        return replace(settings, window="full" if settings.window == "full" else "fitted")
+        if settings.window in (None, "auto"):
+            return replace(settings, window="fitted" if self.prompts.fitted else "cached")
+        return settings
 
     def recipe(self, size: DataSize, settings: TrainSettings) -> Recipe:
         hours = size.seconds / 3600
@@ -81,7 +90,10 @@ class WhisperLearner(Learner):
 
     def prepare(self, examples: Sequence[Example], settings: TrainSettings, steps: int) -> None:
         prompts, stock = self.prompts, self.network.model.model
-        self.is_prepared, self.fits_windows = True, settings.window != "full"
+        self.is_prepared, self.window = True, settings.window or "cached"
+        if self.window == "cached":
+            self.padding = self.cache.get()
+        self.reader.has_padding, self.cache.writes = self.window != "fitted", False
         if prompts.multilingual:
             prompts.language, prompts.task = settings.language, settings.task or "transcribe"
         if _is_all_capitals(examples):
@@ -91,10 +103,10 @@ class WhisperLearner(Learner):
             )
         self._allow_what_is_taught(examples)
         prompts.fitted = None
-        if self.fits_windows and steps >= STEPS_TO_LEARN_WINDOWS:
+        if self.window == "fitted" and steps >= STEPS_TO_LEARN_WINDOWS:
             # The odd outlier does not teach the model windows of its length.
             shortest, longest = np.quantile([example.seconds or 0.0 for example in examples], [0.01, 0.99])
-            prompts.fitted = (windows.training_window(shortest), windows.training_window(longest))
+            prompts.fitted = (windows.fitted_window(shortest), windows.fitted_window(longest))
         stock.encoder.embed_positions.requires_grad_(False)  # `from_pretrained` thaws it
         if settings.dropout is not None:
             set_dropout_rates(stock, 0.0)  # the option stands for all that the config asks
@@ -113,20 +125,50 @@ class WhisperLearner(Learner):
         prompts.suppressed = [token for token in prompts.suppressed if token not in used]
         prompts.suppressed_first = [token for token in prompts.suppressed_first if token not in first]
 
+    @property
+    def _kind(self) -> str:
+        return "full" if self.window == "cached" and self.padding is None else self.window
+
+    def is_stale(self, updates: int) -> bool:
+        if self.padding is None or not updates:
+            return self.window == "cached" and not updates
+        return updates % REFRESH_UPDATES == 0 and any(
+            weight.requires_grad for weight in self.network.encoder.parameters()
+        )
+
+    def refresh(self, updates: int) -> Batch:
+        was_training = self.network.model.training
+        self.network.eval()
+        if self.padding and updates:
+            self.padding = self.cache.refreshed(self.padding)
+        elif not self.is_prepared:
+            self.padding = self.cache.get()
+        self.network.train(was_training)
+        return self.state()
+
+    def state(self) -> Batch:
+        return self.padding._asdict() if self.padding else {}
+
+    def restore(self, state: Batch) -> None:
+        self.padding = Padding.of({name: value.to(self.network.device) for name, value in state.items()})
+
     def allows_speed(self, example: Example, speed: float) -> bool:
         return (example.seconds or 0.0) / speed <= FULL_WINDOW
 
     def pack(self, units: list[Unit], rng: np.random.Generator, updates: int) -> list[Unit]:
-        return windows.pack(units, self.prompts, rng, updates) if self.fits_windows else units
+        if not (share := windows.PACKED_SHARES[self._kind]):
+            return units
+        packed = windows.pack(units, self.prompts, rng, updates, share)
+        return [replace(unit, window=None) for unit in packed] if self.padding else packed
 
     def set_windows(self, update: list[Unit]) -> list[Unit]:
-        if not self.fits_windows:
+        if self._kind == "full":
             return [replace(unit, window=FULL_WINDOW) for unit in update]
         fitted = [unit for unit in update if unit.window is not None]
         window = math.inf
         for unit in sorted((unit for unit in update if unit.window is None), key=lambda unit: -unit.length):
             # Clips share the longest one's window, until it would be mostly waste for them.
-            own = windows.training_window(unit.length)
+            own = windows.fitted_window(unit.length)
             if window > max(own + 1.0, own * 1.15):
                 window = own
             fitted.append(replace(unit, window=window))
@@ -140,13 +182,14 @@ class WhisperLearner(Learner):
             "labels": padded_labels([row[1:] for row in targets]).to(device),
         }
         if clips := [item.samples for item in items if item.samples is not None]:
-            samples = np.stack([pad_to_window(clip, items[0].unit.window or FULL_WINDOW) for clip in clips])
-            features = self.network.log_mel(torch.from_numpy(samples).to(device))
+            features = self.network.features(clips, items[0].unit.window or FULL_WINDOW, device)
             batch["input_features"] = mask_time(features, [item.unit for item in items])
         elif given := [
             self._padded(item, item.processed["input_features"]) for item in items if item.processed
         ]:
             batch["input_features"] = torch.stack(given).to(device)
+        if self.padding and not self.network.is_in_trainer:
+            batch |= _cached(self.padding, [item.unit.length for item in items])
         return batch
 
     def _padded(self, item: Item, features: Tensor) -> Tensor:
@@ -158,8 +201,17 @@ class WhisperLearner(Learner):
         return torch.nn.functional.pad(features, (0, frames - features.shape[1]), value=silence)
 
     def loss(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Loss:
+        if self.network.is_in_trainer and self.window == "cached":
+            padding = self.padding if self.network.model.training else self.cache.get()
+            batch = batch | _cached(padding, speech_seconds(batch["input_features"])) if padding else batch
         start, end = self.prompts.start, self.prompts.end
         return next_token_loss(self.network, batch, encoded, start=start, end=end, pad=end)
+
+
+def _cached(padding: Padding, lengths: Sequence[Seconds]) -> Batch:
+    """Each clip hears its own window, whatever it is padded to."""
+    frames = [windows.frames_in(windows.fitted_window(seconds)) for seconds in lengths]
+    return {"windows": torch.tensor(frames, device=padding.states.device), **padding._asdict()}
 
 
 def _is_all_capitals(examples: Sequence[Example]) -> bool:

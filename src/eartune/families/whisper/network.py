@@ -4,7 +4,7 @@ transformers insists on 30 s of input. These modules hold its layers, and so tra
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 import torch
@@ -12,14 +12,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from eartune.audio.clip import Samples
 from eartune.data.example import Example
-from eartune.decoding.search import CachedStepper, Stepper
-from eartune.families.engines import Alignment
 from eartune.families.network import Network
 from eartune.families.predictor import Input
-from eartune.families.whisper.layers import DecoderLayer, EncoderLayer, Layer, Stock, dropout, keys_values
-from eartune.families.whisper.timing import alignment_heads, token_starts
-from eartune.families.whisper.windows import FRAME, FULL_WINDOW
+from eartune.families.whisper.layers import (
+    DecoderLayer,
+    EncoderLayer,
+    Layer,
+    Stock,
+    dropout,
+    keys_values,
+    scores,
+)
+from eartune.families.whisper.padding import POSITIONS, Encoded, Padding
+from eartune.families.whisper.windows import FRAME, pad_to_window
 from eartune.models.batch import IGNORED, Batch
 from eartune.models.spectra import LogMel
 from eartune.options import Seconds
@@ -30,16 +37,17 @@ if TYPE_CHECKING:
 FEW_ROWS = 96
 
 
-def _surviving(stock: Stock, layers: Iterable[Layer]) -> Iterator[Layer]:
+AnyLayer = TypeVar("AnyLayer", bound=Layer)
+
+
+def _surviving(stock: Stock, layers: Iterable[AnyLayer]) -> Iterator[tuple[int, AnyLayer]]:
     """Layer drop."""
-    return (
-        each
-        for each in layers
-        if not (stock.training and stock.layerdrop and torch.rand(()) < stock.layerdrop)
-    )
+    for index, layer in enumerate(layers):
+        if not (stock.training and stock.layerdrop and torch.rand(()) < stock.layerdrop):
+            yield index, layer
 
 
-def _run(layer: Layer, *inputs: Tensor) -> Tensor:
+def _run(layer: Layer, *inputs: Tensor | None) -> Tensor:
     if layer.stock.gradient_checkpointing and torch.is_grad_enabled():
         return checkpoint(layer, *inputs, use_reentrant=False)
     return layer(*inputs)
@@ -51,15 +59,27 @@ class Encoder(nn.Module):
         self.stock = stock
         self.layers = cast(list[EncoderLayer], nn.ModuleList(map(EncoderLayer, stock.layers)))
 
-    def forward(self, features: Tensor) -> Tensor:
-        """(rows, mel bins, frames) -> (rows, frames / 2, width)."""
-        stock = self.stock
+    def embed(self, features: Tensor, live: Tensor | None = None) -> Tensor:
+        """(rows, mel bins, 2 * frames) -> (rows, live + frames, width)."""
+        stock, table = self.stock, self.stock.embed_positions.weight
         frames = functional.gelu(stock.conv2(functional.gelu(stock.conv1(features)))).transpose(1, 2)
-        states = (frames + stock.embed_positions.weight[: frames.shape[1]]).contiguous()
-        states = dropout(stock, states, stock.dropout)
-        for layer in _surviving(stock, self.layers):
-            states = _run(layer, states)
-        return stock.layer_norm(states)
+        states = (frames + table[: frames.shape[1]]).contiguous()
+        if live is not None and len(live):
+            # A window ends in silence: its last frame is that of the stock window's end, and the one before is
+            # that of any other padding.
+            silence = torch.where((live == POSITIONS - 1)[:, None], frames[:, -1:], frames[:, -2:-1])
+            states = torch.cat([silence + table[live], states], 1)
+        return dropout(stock, states, stock.dropout)
+
+    def forward(
+        self, features: Tensor, padding: Padding | None = None, windows: Tensor | None = None
+    ) -> Encoded:
+        """With `padding`, `windows` gives the frames of each row's own window."""
+        bias = None if padding is None or windows is None else padding.bias(windows, features.shape[2] // 2)
+        states = self.embed(features, padding and padding.live_positions)
+        for index, layer in _surviving(self.stock, self.layers):
+            states = _run(layer, states, padding and padding.states[index], bias)
+        return Encoded(self.stock.layer_norm(states), padding and padding.states[-1], bias)
 
 
 class Decoder(nn.Module):
@@ -79,17 +99,21 @@ class Decoder(nn.Module):
             self.stock, states + self.stock.embed_positions.weight[: tokens.shape[1]], self.stock.dropout
         )
 
-    def forward(self, states: Tensor, encoded: Tensor) -> Tensor:
-        for layer in _surviving(self.stock, self.layers):
-            states = _run(layer, states, encoded)
+    def forward(self, states: Tensor, encoded: Encoded) -> Tensor:
+        for _, layer in _surviving(self.stock, self.layers):
+            states = _run(layer, states, *encoded)
         return self.stock.layer_norm(states)
 
-    def memory(self, encoded: Tensor) -> list[Tensor]:
-        """The cross-attention keys and values: two tensors a layer, each (rows, heads, frames, head width)."""
-        pairs = (keys_values(layer.encoder_attn, encoded) for layer in self.stock.layers)
+    def memory(self, encoded: Encoded) -> list[Tensor]:
+        """The cross-attention keys and values: two tensors a layer, each (rows, heads, keys, head width)."""
+        pairs = (
+            keys_values(layer.encoder_attn, encoded.states, encoded.cached) for layer in self.stock.layers
+        )
         return [tensor.contiguous() for pair in pairs for tensor in pair]
 
-    def step(self, tokens: Tensor, past: list[Tensor], memory: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+    def step(
+        self, tokens: Tensor, past: list[Tensor], memory: list[Tensor], bias: Tensor | None = None
+    ) -> tuple[Tensor, list[Tensor]]:
         """(rows, new) tokens -> the (rows, width) states after the last, and the grown `past`."""
         seen = past[0].shape[2]
         places = torch.arange(seen + tokens.shape[1], device=tokens.device)
@@ -97,17 +121,29 @@ class Decoder(nn.Module):
         states = self.stock.embed_tokens(tokens) + self.stock.embed_positions.weight[places[seen:]]
         grown: list[Tensor] = []
         for first, layer in zip(range(0, len(past), 2), self.layers, strict=True):
-            states, own = layer.step(states, mask, past[first : first + 2], memory[first : first + 2])
+            states, own = layer.step(states, mask, past[first : first + 2], memory[first : first + 2], bias)
             grown += own
         return self.stock.layer_norm(states[:, -1]), grown
 
-    def cross_scores(self, tokens: Tensor, encoded: Tensor) -> Iterator[Tensor]:
-        """Each layer's (rows, heads, tokens, frames) cross-attention, before the softmax."""
+    def cross_scores(self, tokens: Tensor, encoded: Encoded) -> Iterator[Tensor]:
+        """Each layer's (rows, heads, tokens, keys) cross-attention, before the bias and the softmax."""
         states = self.embed(tokens)
         for layer in self.layers:
-            states, (keys, values) = layer.self_attend(states), keys_values(layer.stock.encoder_attn, encoded)
-            yield layer.cross_scores(states, keys)
-            states = layer.cross_attend(states, keys, values)
+            attention, states = layer.stock.encoder_attn, layer.self_attend(states)
+            keys, values = keys_values(attention, encoded.states, encoded.cached)
+            yield scores(attention, layer.stock.encoder_attn_layer_norm(states), keys)
+            states = layer.cross_attend(states, keys, values, encoded.bias)
+
+
+def _padding_in(batch: Batch) -> Padding | None:
+    return Padding(*(batch[name] for name in Padding._fields)) if "windows" in batch else None
+
+
+def speech_seconds(features: Tensor) -> list[Seconds]:
+    """Where each row of (rows, mel bins, frames) falls silent for good."""
+    sounding = (features != features[:, :, -1:]).any(1)
+    ends = (sounding * torch.arange(1, features.shape[2] + 1, device=features.device)).amax(1)
+    return [end * FRAME / 2 for end in ends.tolist()]
 
 
 class WhisperNetwork(Network):
@@ -115,25 +151,38 @@ class WhisperNetwork(Network):
         super().__init__(model)
         self.log_mel = log_mel
         self.encoder, self.decoder = Encoder(model.model.encoder), Decoder(model.model.decoder)
-        self.draws_masks = False  # for batches from a user's Trainer, which come with no seeds
+        self.is_in_trainer = False  # a user's Trainer, whose batches come in 30 s windows and with no seeds
+
+    def features(
+        self, clips: Sequence[Samples], window: Seconds, device: torch.device | None = None
+    ) -> Tensor:
+        samples = np.stack([pad_to_window(clip, window) for clip in clips])
+        return self.log_mel(torch.from_numpy(samples).to(device or self.device))
 
     def forward(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Tensor:
-        """(labelled positions, vocabulary)."""
-        if encoded is not None:
-            audio = torch.stack(list(encoded))
-        elif self.draws_masks:
-            stock = self.model.model  # its own SpecAugment, which masks in place and only in training
-            audio = self.encoder(
-                stock._mask_input_features(batch["input_features"].clone(), batch.get("attention_mask"))
-            )
+        """(labelled positions, vocabulary). A batch with `windows` also holds the fields of a `Padding`."""
+        if encoded is None:
+            audio = self._encode(batch)
         else:
-            audio = self.encoder(batch["input_features"])
+            audio = Encoded(torch.stack(list(encoded)))
+            if padding := _padding_in(batch):
+                frames = audio.states.shape[1] - len(padding.live_positions)
+                audio = Encoded(audio.states, padding.states[-1], padding.bias(batch["windows"], frames))
         tokens, table = batch["decoder_input_ids"], self.decoder.stock.embed_tokens
         # The tied projection makes a dense gradient anyway; a sparse one is added to it in place,
         # which spares zeroing and adding a second table of the vocabulary's size.
         tied = type(table) is nn.Embedding and table.weight is getattr(self.model.proj_out, "weight", None)
         states = self.decoder(self.decoder.embed(tokens, sparse=tied and tokens.is_cpu), audio)
         return self.project(states[batch["labels"] != IGNORED])
+
+    def _encode(self, batch: Batch) -> Encoded:
+        features, padding = batch["input_features"], _padding_in(batch)
+        if self.is_in_trainer:
+            # The stock model's own SpecAugment, which masks in place and only in training.
+            features = self.model.model._mask_input_features(features.clone(), batch.get("attention_mask"))
+            if padding:
+                features = features[:, :, : 2 * int(batch["windows"].max())]
+        return self.encoder(features, padding, batch.get("windows"))
 
     def project(self, states: Tensor) -> Tensor:
         """(rows, width) -> (rows, vocabulary)."""
@@ -155,7 +204,7 @@ class WhisperNetwork(Network):
         return [self.model.model.encoder]
 
     def encode_frozen(self, batch: Batch) -> list[Tensor]:
-        return list(self.encoder(batch["input_features"]))
+        return list(self._encode(batch).states)
 
     def lora_layers(self) -> list[nn.Module]:
         kinds = ("q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2")
@@ -169,37 +218,6 @@ class WhisperNetwork(Network):
         # The labels' prefix names each row's language and task.
         prefixes = map(tuple, batch["labels"][:, :4].tolist()) if "labels" in batch else [None] * len(rows)
         return [
-            Input(Example(seconds=FULL_WINDOW, label_ids=prefix), None, row)
-            for row, prefix in zip(rows, prefixes, strict=True)
+            Input(Example(seconds=seconds, label_ids=prefix), None, row)
+            for row, seconds, prefix in zip(rows, speech_seconds(rows), prefixes, strict=True)
         ]
-
-    # As an engine
-
-    def encode(self, inputs: Sequence[Input]) -> Tensor:
-        if given := [item.features for item in inputs if item.features is not None]:
-            features = torch.stack(given)
-        else:
-            samples = np.stack([item.samples for item in inputs if item.samples is not None])
-            features = self.log_mel(torch.from_numpy(samples).to(self.device))
-        # A CPU is fastest on about a window's worth at a time, whose activations stay in its cache.
-        rows = max(1, 3000 // features.shape[2]) if features.is_cpu else len(features)
-        return torch.cat([self.encoder(part) for part in features.split(rows)])
-
-    def stepper(self, encoded: Tensor) -> Stepper:
-        def step(tokens: Tensor, past: list[Tensor], memory: list[Tensor]) -> list[Tensor]:
-            states, grown = self.decoder.step(tokens, past, memory)
-            return [self.project(states), *grown]
-
-        return CachedStepper(step, self.decoder.memory(encoded))
-
-    def align(
-        self, encoded: Tensor, row: int, prefix: list[int], tokens: list[int], seconds: Seconds
-    ) -> Alignment:
-        heads, are_named = alignment_heads(self.model)
-        ids = torch.tensor([prefix + tokens], device=encoded.device)
-        layers = enumerate(self.decoder.cross_scores(ids, encoded[row : row + 1]))
-        scores = torch.stack([each[0, head] for at, each in layers for layer, head in heads if layer == at])
-        # The position before a token is the one that listens for it, and the last listens for the end.
-        return Alignment(
-            token_starts(scores[:, len(prefix) - 1 :, : max(1, round(seconds / FRAME))], are_named)
-        )

@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from eartune.data.example import Example, Problem
 from eartune.decoding.search import Hypothesis, search, token_limit
+from eartune.errors import OptionError
 from eartune.families.engines import SearchEngine, StepEngine, TimesTokens
 from eartune.families.exportable import DETECT
 from eartune.families.predictor import Input, Traits
@@ -21,6 +23,7 @@ from eartune.families.whisper.timing import timed_words
 from eartune.families.whisper.windows import FULL_WINDOW, decoding_window, pad_to_window
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction, Word
+from eartune.progress import note
 
 Engine: TypeAlias = StepEngine[Any] | SearchEngine[Any]
 UNSPACED_LANGUAGES = frozenset({"zh", "ja", "th", "lo", "my", "km", "yue", "bo"})
@@ -29,8 +32,9 @@ SECONDS_AT_ONCE: Seconds = 360.0
 
 
 class WhisperReader(Reader[Engine]):
-    def __init__(self, prompts: Prompts) -> None:
+    def __init__(self, prompts: Prompts, has_padding: bool) -> None:
         self.prompts = prompts
+        self.has_padding = has_padding  # whether its engine can take cached padding
 
     @property
     def traits(self) -> Traits:  # type: ignore[override]
@@ -42,8 +46,21 @@ class WhisperReader(Reader[Engine]):
         if refusal := self.prompts.refusal(example.language, example.task):
             yield Problem.error(example, "unknown_language", refusal)
 
+    def choose_window(self, options: DecodeOptions) -> str:
+        if options.window == "fitted" and self.prompts.fitted is None:
+            raise OptionError(
+                "--window fitted needs a model that eartune trained on fitted windows. This one would repeat "
+                "itself on them. Leave --window out."
+            )
+        if options.window in ("full", "fitted"):
+            return options.window
+        if options.window != "cached" and self.prompts.fitted:
+            return "fitted"
+        if options.window == "cached" and not self.has_padding:
+            note("This export holds no cached padding, so it hears 30 s windows.")
+        return "cached" if self.has_padding else "full"
+
     def prefix(self, example: Example, options: DecodeOptions) -> list[int]:
-        decoding_window(0.0, self.prompts.fitted, options.window)  # refuses a window it never learnt
         language, task = self.prompts.settle(example, options)
         tokens = self.prompts.prefix(language or "en", task)
         return tokens if language else [tokens[0], DETECT, *tokens[2:]]
@@ -65,40 +82,48 @@ class WhisperReader(Reader[Engine]):
         return logits[:, list(self.prompts.languages.values())].float().softmax(-1)
 
     def read(self, engine: Engine, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
-        fitted = self.prompts.fitted
-        windows = {
-            row: decoding_window(item.seconds, fitted, options.window) for row, item in enumerate(inputs)
+        kind, fitted = self.choose_window(options), self.prompts.fitted
+        windows = {row: decoding_window(item.seconds, kind, fitted) for row, item in enumerate(inputs)}
+        found = self._in_windows(engine, inputs, windows, options, mixed=kind == "cached")
+        # These are how Whisper fails on a window that it does not know, so such clips get the stock one.
+        again = {
+            row: FULL_WINDOW
+            for row, first in found.items()
+            if windows[row] < FULL_WINDOW and (first.stopped or (kind == "cached" and not first.text))
         }
-        found = self._in_windows(engine, inputs, windows, options)
-        # Looping is how Whisper fails on a window that it does not know, so those clips get the stock one.
-        again = {row: FULL_WINDOW for row in windows if found[row].stopped and windows[row] < FULL_WINDOW}
-        found |= self._in_windows(engine, inputs, again, options)
+        found |= self._in_windows(engine, inputs, again, options, mixed=False)
         return [found[row] for row in range(len(inputs))]
 
     def _in_windows(
-        self, engine: Engine, inputs: Sequence[Input], windows: dict[int, Seconds], options: DecodeOptions
+        self,
+        engine: Engine,
+        inputs: Sequence[Input],
+        windows: dict[int, Seconds],
+        options: DecodeOptions,
+        mixed: bool,
     ) -> dict[int, Prediction]:
+        """Unless `mixed`, only clips of one window share a batch."""
         found: dict[int, Prediction] = {}
-        for window in sorted(set(windows.values())):
-            rows = [row for row in windows if windows[row] == window]
+        order = sorted(windows, key=lambda row: -windows[row])
+        for _, group in groupby(order, lambda row: mixed or windows[row]):
+            rows = list(group)
             # On a GPU, the prediction path halves a batch that does not fit.
-            most = len(rows) if engine.on_gpu else max(1, int(SECONDS_AT_ONCE / window / options.beams))
+            most = (
+                len(rows)
+                if engine.on_gpu
+                else max(1, int(SECONDS_AT_ONCE / windows[rows[0]] / options.beams))
+            )
             for part in np.array_split(rows, math.ceil(len(rows) / most)):
-                predictions = self._in_window(engine, [inputs[row] for row in part], window, options)
+                encoded = engine.encode([_in_window(inputs[row], windows[row]) for row in part])
+                predictions = self._decode(engine, encoded, [inputs[row] for row in part], options)
                 found.update(zip(part.tolist(), predictions, strict=True))
         return found
 
-    def _in_window(
-        self, engine: Engine, inputs: list[Input], window: Seconds, options: DecodeOptions
+    def _decode(
+        self, engine: Engine, encoded: object, inputs: list[Input], options: DecodeOptions
     ) -> list[Prediction]:
         prompts = self.prompts
         prefixes = [self.prefix(item.example, options) for item in inputs]
-        encoded = engine.encode(
-            [
-                item if item.samples is None else item._replace(samples=pad_to_window(item.samples, window))
-                for item in inputs
-            ]
-        )
         if any(DETECT in prefix for prefix in prefixes):
             languages = list(prompts.languages.values())
             detected = self.language_probabilities(engine, encoded, len(inputs)).argmax(-1).tolist()
@@ -154,6 +179,12 @@ class WhisperReader(Reader[Engine]):
             if word := "".join(text for text, _ in pieces).strip():
                 counted.append((Word(word, confidence), sum(len(own) for _, own in pieces)))
         return counted
+
+
+def _in_window(item: Input, window: Seconds) -> Input:
+    if item.samples is None:  # its features are those of 30 s, which the engine cuts to this length
+        return item._replace(example=Example(seconds=window))
+    return item._replace(samples=pad_to_window(item.samples, window))
 
 
 def _is_punctuation(piece: str) -> bool:

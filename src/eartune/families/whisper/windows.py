@@ -1,4 +1,4 @@
-"""How much audio the encoder is given. It has no mask, so a clip's window is part of its input."""
+"""How much audio the encoder is given. It hears its padding, so a clip's window is part of its input."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,32 +8,40 @@ import numpy as np
 
 from eartune.audio.clip import FileClip, Samples
 from eartune.data.plan import Unit
-from eartune.errors import OptionError
 from eartune.families.whisper.prompts import Prompts
 from eartune.options import SAMPLING_RATE, Seconds
 
 FULL_WINDOW: Seconds = 30.0
 FRAME: Seconds = 0.02  # one encoder position, and one timestamp
-TAIL: Seconds = 0.5  # the silence after the longest clip of a fitted window
-PACKED_SHARE = 0.2  # of the clips; keeps the model working on long speech and in runtimes that send 30 s
+TAIL: Seconds = 0.5  # the silence that ends a window
+# Of the clips. It keeps the model working on long speech, and a fitted one in runtimes that send 30 s.
+PACKED_SHARES = {"fitted": 0.2, "cached": 0.0, "full": 0.0}
 LONGEST_GAP: Seconds = 3.0  # segments of one recording that lie further apart are not consecutive
 
 
-def training_window(longest: Seconds) -> Seconds:
+def frames_in(window: Seconds) -> int:
+    return round(window / FRAME)
+
+
+def fitted_window(seconds: Seconds) -> Seconds:
     # Tenths of a second keep the number of shapes, and so of cached kernels, small.
-    return min(FULL_WINDOW, math.ceil(round((longest + TAIL) * 10, 6)) / 10)
+    return min(FULL_WINDOW, math.ceil(round((seconds + TAIL) * 10, 6)) / 10)
 
 
-def decoding_window(seconds: Seconds, fitted: tuple[Seconds, Seconds] | None, choice: str | None) -> Seconds:
-    """Depends on the clip alone, in whole seconds, and stays within the windows that training used."""
-    if choice == "fitted" and fitted is None:
-        raise OptionError(
-            "--window fitted needs a model that eartune trained on fitted windows. This one knows only "
-            "30 s windows, and would repeat itself on shorter ones. Leave --window out."
-        )
-    if choice == "full" or fitted is None or seconds + TAIL > math.ceil(fitted[1]):
+def decoding_window(seconds: Seconds, kind: str, fitted: tuple[Seconds, Seconds] | None) -> Seconds:
+    """Depends on the clip alone. A fitted one is whole seconds, within the range that training used."""
+    if kind == "cached":
+        return fitted_window(seconds)
+    if kind == "full" or fitted is None or seconds + TAIL > math.ceil(fitted[1]):
         return FULL_WINDOW
     return min(FULL_WINDOW, float(max(math.ceil(seconds + TAIL), math.floor(fitted[0]))))
+
+
+def spared_windows(seconds: Seconds | None) -> float:
+    """About how many passes over 30 s cached padding saves on a recording."""
+    if seconds is not None and seconds > FULL_WINDOW:
+        return 0.25 * seconds / FULL_WINDOW  # it is cut at pauses, into pieces of 15 to 30 s
+    return 1 - fitted_window(seconds or 0.0) / FULL_WINDOW
 
 
 def pad_to_window(clip: Samples, window: Seconds) -> Samples:
@@ -41,9 +49,11 @@ def pad_to_window(clip: Samples, window: Seconds) -> Samples:
     return np.pad(clip[:size].astype(np.float32, copy=False), (0, max(0, size - len(clip))))
 
 
-def pack(units: list[Unit], prompts: Prompts, rng: np.random.Generator, updates: int) -> list[Unit]:
+def pack(
+    units: list[Unit], prompts: Prompts, rng: np.random.Generator, updates: int, share: float
+) -> list[Unit]:
     """Join a share of the clips into 30 s windows, leaving at least a unit for each of `updates`."""
-    wanted = round(len(units) * PACKED_SHARE)
+    wanted = round(len(units) * share)
     spare = len(units) - updates
     taken: set[int] = set()
     windows: list[Unit] = []

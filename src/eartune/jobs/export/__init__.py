@@ -56,7 +56,7 @@ def export(model: PathLike | Model, **keywords: Any) -> Export:
     options.require_applicable(family.traits, "export")
     if not isinstance(family, Exports):
         raise ModelError(f"{family.traits.family} models cannot be exported.")
-    exportable = family.exportable(options)
+    exportable = family.exportable(options, runtime.takes)
     if not isinstance(exportable, runtime.takes):
         others = " or ".join(key for key, other in RUNTIMES.items() if isinstance(exportable, other.takes))
         raise OptionError(

@@ -12,7 +12,7 @@ from eartune.data.example import Example
 from eartune.errors import DataError
 from eartune.families.predictor import Predictor, Traits
 from eartune.inference.assess import assessment_of, compare
-from eartune.inference.predict import predict
+from eartune.inference.predict import predict, with_window
 from eartune.options import DecodeOptions
 from eartune.prediction import Prediction
 from eartune.progress import warn
@@ -57,6 +57,7 @@ class Verifier:
 
         `may_be_foreign` says that nobody chose the rows for this model, which may not know their words.
         """
+        self.options = with_window(export, [], self.options)  # the source is to hear the same windows
         by_length = sorted(self.examples, key=lambda example: example.seconds or len(example.text))
         # First, so that neither model is timed while it warms up.
         gap = self._logit_gap(export, spread_over(by_length, PROBED_ROWS))

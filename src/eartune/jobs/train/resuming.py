@@ -15,6 +15,8 @@ def as_before(given: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, 
     chosen = {name: record["settings"][name] for name in record["chosen_by_eartune"]}
     if given.keys() & {"epochs", "max_steps"}:
         chosen.pop("eval_every", None)  # it follows from the run's length
+    if given.get("window") == "auto":  # which leaves the choice to eartune as well
+        given = {**given, "window": record["settings"]["window"]}
     return laid_over(given, chosen)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from eartune.families.family import Family
 from eartune.families.predictor import Traits
 from eartune.inference.assess import Assessment, assessment_of
-from eartune.inference.predict import predict
+from eartune.inference.predict import predict, with_window
 from eartune.jobs.train.training_data import ScoredSet
 from eartune.options import DecodeOptions
 from eartune.prediction import Prediction, Word
@@ -31,17 +31,16 @@ class Scorer:
     def __init__(self, folder: Path, processes: Processes, options: DecodeOptions) -> None:
         self.folder, self.processes = folder, processes
         # The model knows whether it was trained for fitted windows; the starting one usually was not.
-        self.options = replace(options, window="full" if options.window == "full" else None)
+        self.options = replace(options, window=None if options.window == "fitted" else options.window)
         self.has_decoded = False
 
     def decode(self, family: Family, rows: ScoredSet) -> Decoded:
         def own_share() -> list[dict[str, Any]]:
             share = self.processes.shard(rows.examples)
-            return (
-                [asdict(prediction) for prediction in predict(family, share, self.options)] if share else []
-            )
+            return [asdict(prediction) for prediction in predict(family, share, options)] if share else []
 
         began = time.perf_counter()
+        options = with_window(family, [example.seconds for example in rows.examples], self.options)
         shares = self.processes.on_all(own_share)
         size = self.processes.size
         traits = family.traits

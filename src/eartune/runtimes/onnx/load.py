@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from eartune.runtimes.running import ClassifierGraph, gpu_index, require_own_pre
 
 # onnxruntime keeps every attention score of a batch, and its memory is never given back.
 SECONDS_AT_ONCE = 30
+# Memory is padded to whole vectors of the processor, so that more padding changes no bit of a sum.
+MEMORY_STEP = 16
 
 
 def load(folder: Path, manifest: Manifest, options: LoadOptions) -> Predictor:
@@ -32,7 +35,7 @@ def load(folder: Path, manifest: Manifest, options: LoadOptions) -> Predictor:
         return Pipeline(traits, reader, ClassifierGraph(manifest, lambda batch: graph(batch)["logits"]))
     if manifest.kind == FramesToText.kind:
         return Pipeline(traits, reader, _Frames(folder / "model.onnx", options))
-    engine = _EncodeAndStep(folder, options)
+    engine = _EncodeAndStep(folder, manifest, options)
     # Padding changes the last bits of a sum, which int8 can round up into another word.
     kind = _RowByRow if manifest.int8 and engine.pads_memory else Pipeline
     return kind(replace(traits, times_words=False), reader, engine)
@@ -82,16 +85,30 @@ class _Frames(Graph):
 class _EncodeAndStep:
     on_gpu = False  # its keys and values come back to the CPU at every step
 
-    def __init__(self, folder: Path, options: LoadOptions) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, options: LoadOptions) -> None:
         self.encoder, self.decoder = (
             Graph(folder / name, options) for name in ("encoder.onnx", "decoder.onnx")
         )
         self.pads_memory = "frames" in self.encoder.outputs
+        self.step = MEMORY_STEP if manifest.rules.get("cached_padding") else 1
 
     def encode(self, inputs: Sequence[Input]) -> Batch:
-        rows = len(inputs) if self.pads_memory else max(1, int(SECONDS_AT_ONCE / inputs[0].seconds))
-        parts = [self.encoder(_padded(inputs[first : first + rows])) for first in range(0, len(inputs), rows)]
-        return {name: torch.cat([part[name] for part in parts]) for name in self.encoder.outputs}
+        if self.pads_memory:
+            return self.encoder(_padded(inputs))
+        parts = []
+        for seconds, group in groupby(inputs, lambda item: item.seconds):
+            alike, rows = list(group), max(1, int(SECONDS_AT_ONCE / seconds))
+            parts += [
+                self.encoder(_padded(alike[first : first + rows])) for first in range(0, len(alike), rows)
+            ]
+        return {name: self._joined([part[name] for part in parts]) for name in self.encoder.outputs}
+
+    def _joined(self, parts: list[Tensor]) -> Tensor:
+        longest = -(-max(part.shape[2] for part in parts) // self.step) * self.step
+        joined = parts[0].new_zeros(sum(map(len, parts)), parts[0].shape[1], longest, parts[0].shape[3])
+        for place, part in zip(joined.split([len(part) for part in parts]), parts, strict=True):
+            place[:, :, : part.shape[2]] = part
+        return joined
 
     def stepper(self, encoded: Batch) -> CachedStepper:
         cached = [name.replace("memory", "past") for name in encoded if name != "frames"]

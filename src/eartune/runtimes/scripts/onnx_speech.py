@@ -38,12 +38,12 @@ class Model:
         windows = [size for longest, size in self.rules["windows"] if len(samples) <= longest] or [
             len(samples)
         ]
-        # A model that repeats itself in a short window gets a second try in the longest.
+        # A model that repeats itself or says nothing in a short window gets a second try in the longest.
         for window in sorted({windows[0], windows[-1]}):
             tokens, ended = self.decode(
                 self.hear("encoder", np.pad(samples, (0, window - len(samples)))), limit
             )
-            if ended:
+            if ended and (self.spell(tokens) or not self.rules["cached_padding"]):
                 break
         return self.spell(tokens)
 

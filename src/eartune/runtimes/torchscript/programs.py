@@ -92,6 +92,7 @@ class DecodingProgram(nn.Module):
         self.check, self.speller = ClipCheck(exportable.traits), Speller(exportable.spelling)
         self.encoder, self.step = encoder, step
         self.prefix, self.end, self.windows = rules.prefix, rules.end, rules.windows
+        self.cached_padding = rules.cached_padding
         self.loop, self.detect = rules.loop, DETECT
         self.samples_at_once = SECONDS_AT_ONCE * SAMPLING_RATE
         for name in ("suppressed", "suppressed_first", "languages", "limits"):
@@ -113,25 +114,31 @@ class DecodingProgram(nn.Module):
         results = [(nothing, "", prefix, torch.empty(0)) for prefix in prefixes]
         full = self.windows[-1][1] if len(self.windows) > 0 else 0
         heard: dict[int, Tensor] = {}
-        waiting: dict[int, list[int]] = {full: nothing.copy()}  # window -> rows
+        windows: dict[int, int] = {}
+        waiting: dict[int, list[int]] = {full: nothing.copy()}  # the longest window of a batch -> its rows
         for row, samples in enumerate(clips):
             clip = self.check(samples)
             if clip is not None:
-                heard[row] = clip
-                window = self._window(len(clip)) if fitted else full
-                waiting.setdefault(window, nothing.copy()).append(row)
-
+                heard[row], windows[row] = clip, self._window(len(clip)) if fitted else full
+        shared = max([0] + [window if window < full else 0 for window in windows.values()])
+        for row, window in windows.items():
+            group = shared if self.cached_padding and window < full else window
+            waiting.setdefault(group, nothing.copy()).append(row)
         for window in sorted(waiting.keys()):
             most = self.samples_at_once // (window if window > 0 else self.check.longest)
             for first in range(0, len(waiting[window]), most):
                 rows = waiting[window][first : first + most]
                 with torch.no_grad():
                     found = self._search(
-                        [heard[row] for row in rows], [prefixes[row] for row in rows], window
+                        [heard[row] for row in rows],
+                        [prefixes[row] for row in rows],
+                        [windows[row] for row in rows],
                     )
                 for place, row in enumerate(rows):
                     results[row] = found[place]
-                    if found[place][1] != "" and window < full:
+                    is_empty = self.cached_padding and len(found[place][0]) == 0
+                    if (found[place][1] != "" or is_empty) and window < full:
+                        windows[row] = full
                         waiting[full].append(row)
         return results
 
@@ -141,8 +148,11 @@ class DecodingProgram(nn.Module):
                 return window
         return 0
 
-    def _encode(self, clips: list[Tensor], window: int) -> tuple[list[Tensor], Tensor]:
-        alone = [self.encoder(functional.pad(clip, [0, max(0, window - len(clip))])[None]) for clip in clips]
+    def _encode(self, clips: list[Tensor], windows: list[int]) -> tuple[list[Tensor], Tensor]:
+        alone = [
+            self.encoder(functional.pad(clip, [0, max(0, windows[row] - len(clip))])[None])
+            for row, clip in enumerate(clips)
+        ]
         frames = [tensors[0].shape[2] for tensors in alone]
         memory: list[Tensor] = []
         for index in range(len(alone[0])):
@@ -153,9 +163,9 @@ class DecodingProgram(nn.Module):
         return memory, torch.tensor(frames)
 
     def _search(
-        self, clips: list[Tensor], prefixes: list[list[int]], window: int
+        self, clips: list[Tensor], prefixes: list[list[int]], windows: list[int]
     ) -> list[tuple[list[int], str, list[int], Tensor]]:
-        memory, frames = self._encode(clips, window)
+        memory, frames = self._encode(clips, windows)
         past = [tensor[:, :, :0] for tensor in memory]
         prefix = torch.tensor(prefixes)
         if bool((prefix == self.detect).any()):
