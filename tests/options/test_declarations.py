@@ -9,6 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas
+import polars
 import pytest
 from support.runs import command, job
 
@@ -108,3 +110,27 @@ def test_result_types_come_without_torch():
     )
     code = f"import sys; from eartune import {names}; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("frame", [pandas.read_csv, polars.read_csv])
+def test_train_takes_frames_for_all_its_data(frame, tiny, tmp_path):
+    options = job("classifier", tiny, tmp_path)
+    rows = frame(options.pop("data"))
+    result = eartune.train(rows, tmp_path / "run", eval=rows, test=rows, max_steps=1, **options)
+    assert result.after.rows == result.tests[0].after.rows == 12
+
+
+def test_false_leaves_out_an_option_of_train_that_is_no_switch(tiny, tmp_path):
+    off = dict.fromkeys(("freeze", "eval", "test", "patience", "lora_rank", "decoder"), False)
+    eartune.train(**job("classifier", tiny, tmp_path), **off, max_steps=1, out=tmp_path / "run")
+    settings = json.loads((tmp_path / "run" / "run.json").read_text())["settings"]
+    assert (settings["freeze"], settings["patience"], settings["lora"]) == (None, None, False)
+
+
+def test_a_config_files_value_is_checked_only_if_it_is_used(tiny, tmp_path):
+    (tmp_path / "a.yaml").write_text("max_steps: -1\nno_eval: true\n")
+    options = {**job("classifier", tiny, tmp_path), "config": tmp_path / "a.yaml", "out": tmp_path / "run"}
+    with pytest.raises(eartune.OptionError, match="--max-steps is -1"):
+        eartune.train(**options)
+    assert not (tmp_path / "run").exists()
+    assert eartune.train(**options, epochs=1).steps == 3

@@ -48,7 +48,6 @@ def parse_config(text: str, path: Path) -> dict[str, Any]:
         require_known(name, options.keys() - {"config"}, f"In {path}, there")
         if value not in (None, "", "null", "~"):
             values[name] = _typed(options[name], value, path)
-            options[name].check(values[name])
     return values
 
 

@@ -63,6 +63,10 @@ class Option:
         kinds = set(get_args(self.type) or [self.type]) - {type(None)}
         return kinds.pop() if kinds in ({bool}, {int}, {float}) else str
 
+    def is_default(self, value: object) -> bool:
+        # Data may be a frame or an array, whose `==` gives no single answer.
+        return value is None if self.default is None else value == self.default
+
     def check(self, value: Any) -> None:
         if value is None:
             return
@@ -125,7 +129,7 @@ class Options:
     def given(self) -> dict[str, Any]:
         """The options that are not at their defaults."""
         values = {name: getattr(self, name) for name in self.declared}
-        return {name: value for name, value in values.items() if value != self.declared[name].default}
+        return {name: value for name, value in values.items() if not self.declared[name].is_default(value)}
 
     def require_applicable(self, traits: _Traits, job: str) -> None:
         """Refuse, or warn of, each given option that this model would otherwise ignore."""

@@ -31,10 +31,13 @@ def takes_options(job: str, group: type[Options] | None = None) -> Callable[[Fun
         def checked(*arguments: Any, **keywords: Any) -> Any:
             for name, value in list(keywords.items()):
                 require_known(name, signature.parameters)
-                if name in added:
+                if name not in added:
+                    continue
+                is_absent = value is None or (value is False and _is_open(added[name], job))
+                if is_absent and added[name].default is not REQUIRED:
+                    del keywords[name]
+                else:
                     added[name].check(value)
-                    if value is None and added[name].default is not REQUIRED:
-                        del keywords[name]
             signature.bind(*arguments, **keywords)
             return function(*arguments, **keywords)
 
@@ -54,8 +57,11 @@ def require_known(name: str, known: Collection[str], place: str = "There") -> No
         raise OptionError(f"{place} is no option named {name!r}.{advice}")
 
 
+def _is_open(option: Option, job: str) -> bool:
+    """Whether `None` and `False` leave it to a config file, and not to its default."""
+    return "config" in options_of(job) and option.parsed_as is not bool
+
+
 def _parameter(option: Option, job: str) -> inspect.Parameter:
-    # Where a config file may fill it in, leaving an option out does not mean its default.
-    is_open = "config" in options_of(job) and option.parsed_as is not bool
-    default, hint = (None, option.type | None) if is_open else (option.default, option.type)
+    default, hint = (None, option.type | None) if _is_open(option, job) else (option.default, option.type)
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint)

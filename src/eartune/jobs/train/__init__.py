@@ -24,6 +24,7 @@ def train(data: Data | None = None, out: PathLike | None = None, **keywords: Any
     if "config" in given:
         given = laid_over(given, _read_config(given["config"]))
     for name, option in options_of("train").items():
+        option.check(given.get(name))  # a config file's too, unless the call overrode it
         if name in given and option.metavar == "MODEL":
             given[name] = _model_name(name, given[name])
     run = RunOptions.from_keywords(given)
