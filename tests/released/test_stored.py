@@ -3,6 +3,8 @@
 import hashlib
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -132,6 +134,21 @@ def test_an_export_gives_its_predictions(unpacked, name):
     export = unpacked["exports"][name]
     found = stored.predictions(f"exports/{name}", unpacked["runs"][export["run"]]["options"])
     assert_holds(found, export["predictions"])
+
+
+@every_release
+def test_exports_run_without_importing_transformers_models(unpacked):
+    code = """
+import sys, numpy, eartune
+for folder in sys.argv[1:]:
+    model = eartune.load(folder)
+    noise = numpy.random.default_rng(0).uniform(-0.1, 0.1, 16_000)
+    model.classify("a") if "classifier" in folder else model.transcribe(noise, sampling_rate=16_000)
+    assert "transformers.modeling_utils" not in sys.modules, folder  # it takes seconds
+"""
+    subprocess.run(
+        [sys.executable, "-c", code, *(f"exports/{name}" for name in unpacked["exports"])], check=True
+    )
 
 
 @every_release
