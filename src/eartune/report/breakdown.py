@@ -115,10 +115,8 @@ def _groups(analysis: Analysis, names: Sequence[str]) -> list[Group]:
         members[name].append(row)
     groups = []
     for name, rows in members.items():
-        errors, length = (
-            int(analysis.this.tally.errors[rows].sum()),
-            int(analysis.this.tally.lengths[rows].sum()),
-        )
+        errors = int(analysis.this.tally.errors[rows].sum())
+        length = int(analysis.this.tally.lengths[rows].sum())
         other = rate(int(analysis.other.tally.errors[rows].sum()), length) if analysis.other else None
         groups.append(Group(name, len(rows), errors, rate(errors, length), other))
     return groups

@@ -134,10 +134,8 @@ class ClassifierLearner(Learner):
         return len(self.texts.encode(example, remember=True).ids)
 
     def collate(self, items: Sequence[Item], device: torch.device) -> Batch:
-        batch, examples = (
-            self.texts.pad([self._tokens(item) for item in items]),
-            [item.unit.example for item in items],
-        )
+        batch = self.texts.pad([self._tokens(item) for item in items])
+        examples = [item.unit.example for item in items]
         if any(example.label is not None for example in examples):
             batch["labels"] = torch.tensor([self._target(example) for example in examples])
         return {name: values.to(device) for name, values in batch.items()}
@@ -146,11 +144,8 @@ class ClassifierLearner(Learner):
         if item.processed is None:
             return self.texts.encode(item.unit.example, remember=True)
         ids, types = item.processed["input_ids"], item.processed.get("token_type_ids")
-        where, limit, size = (
-            item.unit.example.where,
-            self.texts.limit,
-            len(self.model.get_input_embeddings().weight),
-        )
+        where, limit = item.unit.example.where, self.texts.limit
+        size = len(self.model.get_input_embeddings().weight)
         if not len(ids) or not 0 <= ids.min() <= ids.max() < size:
             raise DataError(
                 f"{where}  `input_ids` must hold ids from 0 to {size - 1}. "

@@ -116,12 +116,8 @@ class CtcLearner(Learner):
         model.lm_head = make_head(model.lm_head, reader.known, plan)
         self.network.untrained = [] if plan.change == "kept" else [model.lm_head]
         reader.known, reader.lack, self.tokenizer = plan.vocabulary, None, plan.vocabulary.tokenizer()
-        self.languages, self.is_fixed, self._change, self._language = (
-            None,
-            True,
-            plan.change,
-            settings.language,
-        )
+        self.languages, self.is_fixed = None, True
+        self._change, self._language = plan.change, settings.language
         config = model.config
         config.vocab_size, config.pad_token_id = len(plan.vocabulary.tokens), plan.vocabulary.blank_id
         config.bos_token_id, config.eos_token_id = self.tokenizer.bos_token_id, self.tokenizer.eos_token_id

@@ -183,9 +183,8 @@ class _Run:
         return step
 
     def _write_record(self, outcome: dict[str, Any] | None) -> None:
-        left_open = {name for name, option in TrainSettings.declared.items() if option.default is None} - set(
-            self.given
-        )
+        open_ended = {name for name, option in TrainSettings.declared.items() if option.default is None}
+        left_open = open_ended - self.given.keys()
         record = {
             "settings": asdict(self.settings),
             "chosen_by_eartune": [name for name in self.settings.given() if name in left_open],

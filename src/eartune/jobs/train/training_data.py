@@ -53,17 +53,13 @@ class TrainingData:
     def buffers(self, family: Family, spool: Path) -> Iterator[Sequence[Example]]:
         """One pass over the stream, each buffer checked as it comes."""
         assert self.stream is not None
-        faults, decode_labels = (
-            partial(family.learner.faults, settings=self.settings),
-            family.learner.decode_labels,
-        )
+        faults = partial(family.learner.faults, settings=self.settings)
+        decode_labels = family.learner.decode_labels
         skipped = self.skipped_elsewhere
         for chunk in self.stream.chunks(spool):
             checked = audit(chunk, faults=faults, decode_labels=decode_labels)
-            if checked.skipped and not self.settings.skip_bad:
-                strict_audit(
-                    chunk, faults=faults, decode_labels=decode_labels
-                )  # raises, with every bad row of the buffer
+            if checked.skipped and not self.settings.skip_bad:  # this raises, with every bad row
+                strict_audit(chunk, faults=faults, decode_labels=decode_labels)
             skipped += checked.skipped
             if skipped > self.skipped:
                 self.skipped = skipped
