@@ -6,6 +6,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import peft
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -154,7 +155,7 @@ def test_it_is_made_once_for_a_set_of_weights_and_only_for_a_job_that_it_speeds_
     (path,), stored = cache(), cache()[0].read_bytes()
     assert len(made) == 1
 
-    path.write_bytes(stored[:100])
+    path.write_bytes(stored[:-100] + bytes(100))
     assert eartune.evaluate(folder, few, window="cached", language="en").window == "cached"
     assert len(made) == 2 and path.read_bytes() == stored
 
@@ -218,6 +219,25 @@ def test_the_padding_follows_the_weights_and_resumes_exactly(tiny, tmp_path, mon
         assert (distance(tmp_path / "whole", run) == 0) == (kept or "freeze" in more)
 
 
+def test_a_cache_folder_that_cannot_be_used_costs_only_time(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("EARTUNE_CACHE", str(tmp_path / ("long" * 100)))
+    for window in (None, "cached"):
+        assert eartune.transcribe(tiny(save_whisper), (babble(0.3), 16_000), window=window).text
+
+
+def test_what_is_made_in_inference_mode_trains_and_a_switched_adapter_is_noticed(tiny):
+    family = whisper(tiny)
+    with torch.inference_mode():
+        base = family.padding_cache.get()
+    assert not base.states.is_inference()
+    adapted = peft.get_peft_model(
+        family.model, peft.LoraConfig(target_modules=["fc1"], init_lora_weights=False)
+    )
+    assert not torch.equal(family.padding_cache.get().states, base.states)
+    with adapted.disable_adapter():
+        assert torch.equal(family.padding_cache.get().states, base.states)
+
+
 def test_a_model_trained_for_fitted_windows_keeps_them(tiny, tmp_path):
     options = job("whisper", tiny, tmp_path, rows=4) | {"max_steps": 20, "no_eval": True}
     fitted = eartune.train(**options, out=tmp_path / "fitted", window="fitted").model
@@ -249,6 +269,24 @@ def test_real_weights_agree_with_their_30_s_window_and_a_spoiled_cache_does_not(
             padding._replace(log_weights=torch.zeros_like(padding.log_weights)),
         ):
             assert not calibration.agrees(network, spoiled, references)
+
+        (samples, text), prompts = accented[0], family.prompts
+        timed = [
+            *prompts.prefix("en", "transcribe", timestamps=True),
+            prompts.first_timestamp,
+            *prompts.spell(text),
+        ]
+        window = calibration.Speech(samples, text).window
+        short = network.encoder(
+            network.features([samples], window), padding, torch.tensor([round(window * 50)])
+        )
+        ends = [
+            network.project(network.decoder(network.decoder.embed(torch.tensor([timed])), encoded)[:, -1])[
+                0, prompts.first_timestamp :
+            ].argmax()
+            for encoded in (short, network.encoder(network.features([samples], 30.0)))
+        ]
+        assert abs(ends[0] - ends[1]) <= 10 < ends[1]  # the closing timestamp, in fiftieths of a second
 
     clips = [Input(Example(), samples) for samples, _ in accented]
     cached, full = (

@@ -27,6 +27,7 @@ from eartune.hf.evaluation import Evaluation, count_labels
 from eartune.hf.saving import save_adapter, save_complete
 from eartune.hf.scoring import read_references
 from eartune.models.batch import IGNORED, Batch, padded_labels
+from eartune.models.devices import attention_for_any_shape, keep_few_kernels
 from eartune.options import DecodeOptions, PathLike
 from eartune.progress import note, warn
 from eartune.training.learner_state import refresh_state, restore_state, state_of
@@ -60,6 +61,7 @@ class Trainer(transformers.Trainer):
         if window not in (None, "cached", "full"):
             raise OptionError(f"window is {window!r}. Choose from: cached, full.")
         self._window = window
+        keep_few_kernels()
         older_name = keywords.pop("tokenizer", None)
         processing_class = older_name if processing_class is None else processing_class
         args = copy.copy(args or transformers.TrainingArguments("tmp_trainer"))
@@ -104,6 +106,11 @@ class Trainer(transformers.Trainer):
         if self._adopted.model is not inner_model(self.model):  # `model_init` made another
             self._adopted = self._adopt()
         return self._adopted
+
+    @property
+    def _has_own_loss(self) -> bool:
+        """Whether the loss is the family's, and not one that needs the stock model's output."""
+        return self.compute_loss_func is None and self.label_smoother is None
 
     def _adopt(self) -> Family:
         model = inner_model(self.model)
@@ -160,7 +167,8 @@ class Trainer(transformers.Trainer):
             if not isinstance(self.data_collator, Collator):
                 read_references(self._family, batch["labels"])
         (count,) = self._processes.all_reduce([sum(count_labels(batch["labels"]) for batch in batches)])
-        refresh_state(self._family.learner, self.state.global_step, self._processes)
+        if self._has_own_loss:
+            refresh_state(self._family.learner, self.state.global_step, self._processes)
         self._mean_count = count / (max(len(batches), 1) * self._processes.size)
         return batches, items
 
@@ -173,7 +181,7 @@ class Trainer(transformers.Trainer):
     ) -> Any:
         """The summed loss over the labels of the whole update, however it is split."""
         family, labels = self._family, inputs["labels"]
-        own_loss = self.compute_loss_func is None and self.label_smoother is None
+        own_loss = self._has_own_loss
         outputs = model(**inputs) if return_outputs or not own_loss else None
         if self.compute_loss_func is not None:
             loss = self.compute_loss_func(outputs, labels, num_items_in_batch=num_items_in_batch)
@@ -198,7 +206,8 @@ class Trainer(transformers.Trainer):
     def training_step(
         self, model: nn.Module, inputs: Batch, num_items_in_batch: Tensor | None = None
     ) -> Tensor:
-        loss = super().training_step(model, inputs, num_items_in_batch)
+        with attention_for_any_shape():
+            loss = super().training_step(model, inputs, num_items_in_batch)
         if self._processes.size > 1 and self.accelerator.sync_gradients:
             # A family runs the model's parts itself, unseen by the wrapper that would average the gradients.
             weights = [weight for weight in self.model.parameters() if weight.requires_grad]
@@ -303,7 +312,8 @@ class Trainer(transformers.Trainer):
         evaluation = Evaluation(self, self._family, self._processes, keeps_arrays=not prediction_loss_only)
         tokenizer = self._processor.tokenizer
         pad_id = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
-        return evaluation.run(dataloader, metric_key_prefix, pad_id)
+        with attention_for_any_shape():
+            return evaluation.run(dataloader, metric_key_prefix, pad_id)
 
     # Saving
 

@@ -1,6 +1,7 @@
 """Score a model on labelled rows, alone or against another."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +36,10 @@ def evaluate(
     own, decoding = EvaluateOptions.from_keywords(keywords), DecodeOptions.from_keywords(keywords)
     folder = None if own.out is None else expanded(own.out)
 
-    this = load_model(model, LoadOptions.from_keywords(keywords))
-    other = (
-        None if against is None else load_model(against, LoadOptions.from_keywords(keywords, tokenizer=None))
-    )
+    # Were a short job to find only one model's cached padding on disk, the two would hear unlike windows.
+    loading = LoadOptions.from_keywords(keywords, is_reused=against is not None)
+    this = load_model(model, loading)
+    other = None if against is None else load_model(against, replace(loading, tokenizer=None))
     models = [this, other] if other else [this]
     modality = this._predictor.traits.modality
     if other and other._predictor.traits.modality != modality:

@@ -137,13 +137,14 @@ class Loop:
 
     def _plan_memory(self) -> None:
         state = self.state
-        longest = max(
+        extents = [
             unit.extent for update in self.sampler.plan(self.sampler.examples[:2000], 0) for unit in update
-        )
-        longest = max(longest, *map(self.family.learner.length, self.sampler.examples))
+        ]
+        longest = max(*extents, *map(self.family.learner.length, self.sampler.examples))
         sharers = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
         moments_held = 2 / 3 if state.step else 0  # a resumed run has loaded Adam's already
-        fit = plan_memory(self.family, round(self.trainable.count * (1 - moments_held)), longest, sharers)
+        trainable = round(self.trainable.count * (1 - moments_held))
+        fit = plan_memory(self.family, trainable, min(extents), longest, sharers)
         if state.sized_for != hardware(self.family):
             state.sized_for, state.budget, state.recompute = hardware(self.family), None, False
         state.budget = min(state.budget or math.inf, fit.budget)

@@ -23,8 +23,10 @@ class MemoryPlan:
     recompute: bool = False  # gradient checkpointing
 
 
-def plan_memory(family: Family, trainable: int, longest: float, sharers: int = 1) -> MemoryPlan:
-    """`trainable` counts parameters, `longest` is the largest unit, and `sharers` use the same memory."""
+def plan_memory(
+    family: Family, trainable: int, shortest: float, longest: float, sharers: int = 1
+) -> MemoryPlan:
+    """`trainable` counts parameters, the next two are the extents of units, and `sharers` use the same memory."""
     on_cpu = family.device.type == "cpu"
     free = available_bytes(family.device) / (sharers if on_cpu else 1)
     state = 3 * 4 * trainable  # gradients and Adam's two moments, in float32
@@ -34,10 +36,15 @@ def plan_memory(family: Family, trainable: int, longest: float, sharers: int = 1
             f"and {family.device} has {free / 1e9:.1f} GB free. {SMALLER_MODEL}"
         )
     room = (free - state) * USABLE_SHARE
-    each = family.network.activation_bytes(longest) * (0.6 if family.network.autocast_dtype else 1.0)
+    network = family.network
+    least, each = (
+        network.activation_bytes(extent) * (0.6 if network.autocast_dtype else 1.0)
+        for extent in (shortest, longest)
+    )
+    dearest = max(least / shortest, each / longest)  # a row has costs that do not grow with its length
     # Halving a fixed size gives the same split from one launch to the next, though free memory varies.
     budget = CPU_BATCH[family.traits.modality] * (1 if on_cpu else 256)
-    while budget > longest and each * budget / longest > room:
+    while budget > longest and dearest * budget > room:
         budget /= 2
     # A GPU says when it is full, and the step is then redone; a CPU process is killed instead.
     return MemoryPlan(budget, recompute=on_cpu and each > room)

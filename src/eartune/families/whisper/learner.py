@@ -17,7 +17,7 @@ from eartune.families.whisper import windows
 from eartune.families.whisper.engine import WhisperEngine
 from eartune.families.whisper.language_choice import settle_language
 from eartune.families.whisper.network import WhisperNetwork, speech_seconds
-from eartune.families.whisper.padding import Padding
+from eartune.families.whisper.padding import POSITIONS, Padding
 from eartune.families.whisper.padding_cache import PaddingCache
 from eartune.families.whisper.reader import WhisperReader
 from eartune.families.whisper.targets import mask_time, target_tokens
@@ -74,7 +74,9 @@ class WhisperLearner(Learner):
 
         settings = settle_language(self.prompts, detect, examples, settings)
         if settings.window in (None, "auto"):
-            return replace(settings, window="fitted" if self.prompts.fitted else "cached")
+            settings = replace(settings, window="fitted" if self.prompts.fitted else "cached")
+        # Until it has learnt its windows, a fitted run is scored at 30 s.
+        self.reader.has_padding = settings.window != "fitted"
         return settings
 
     def recipe(self, size: DataSize, settings: TrainSettings) -> Recipe:
@@ -93,7 +95,12 @@ class WhisperLearner(Learner):
         self.is_prepared, self.window = True, settings.window or "cached"
         if self.window == "cached":
             self.padding = self.cache.get()
-        self.reader.has_padding, self.cache.writes = self.window != "fitted", False
+        self.cache.writes = False
+        if self.padding:
+            self.network.kept, self.network.live = (
+                len(self.padding.positions),
+                len(self.padding.live_positions),
+            )
         if prompts.multilingual:
             prompts.language, prompts.task = settings.language, settings.task or "transcribe"
         if _is_all_capitals(examples):
@@ -132,9 +139,8 @@ class WhisperLearner(Learner):
     def is_stale(self, updates: int) -> bool:
         if self.padding is None or not updates:
             return self.window == "cached" and not updates
-        return updates % REFRESH_UPDATES == 0 and any(
-            weight.requires_grad for weight in self.network.encoder.parameters()
-        )
+        can_change = any(weight.requires_grad for weight in self.network.encoder.parameters())
+        return can_change and self.padding.states.numel() > 0 and updates % REFRESH_UPDATES == 0
 
     def refresh(self, updates: int) -> Batch:
         was_training = self.network.model.training
@@ -156,9 +162,9 @@ class WhisperLearner(Learner):
         return (example.seconds or 0.0) / speed <= FULL_WINDOW
 
     def pack(self, units: list[Unit], rng: np.random.Generator, updates: int) -> list[Unit]:
-        if not (share := windows.PACKED_SHARES[self._kind]):
+        if self._kind == "full":
             return units
-        packed = windows.pack(units, self.prompts, rng, updates, share)
+        packed = windows.pack(units, self.prompts, rng, updates)
         return [replace(unit, window=None) for unit in packed] if self.padding else packed
 
     def set_windows(self, update: list[Unit]) -> list[Unit]:
@@ -201,7 +207,12 @@ class WhisperLearner(Learner):
         return torch.nn.functional.pad(features, (0, frames - features.shape[1]), value=silence)
 
     def loss(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Loss:
-        if self.network.is_in_trainer and self.window == "cached":
+        self.cache.writes &= not self.network.model.training
+        if (
+            self.network.is_in_trainer
+            and self.window == "cached"
+            and batch["input_features"].shape[2] == 2 * POSITIONS
+        ):
             padding = self.padding if self.network.model.training else self.cache.get()
             batch = batch | _cached(padding, speech_seconds(batch["input_features"])) if padding else batch
         start, end = self.prompts.start, self.prompts.end

@@ -25,7 +25,7 @@ from eartune.families.whisper.layers import (
     keys_values,
     scores,
 )
-from eartune.families.whisper.padding import POSITIONS, Encoded, Padding
+from eartune.families.whisper.padding import EDGE_FRAMES, POSITIONS, Encoded, Padding
 from eartune.families.whisper.windows import FRAME, pad_to_window
 from eartune.models.batch import IGNORED, Batch
 from eartune.models.spectra import LogMel
@@ -151,6 +151,7 @@ class WhisperNetwork(Network):
         super().__init__(model)
         self.log_mel = log_mel
         self.encoder, self.decoder = Encoder(model.model.encoder), Decoder(model.model.decoder)
+        self.kept = self.live = 0  # positions of cached padding that each row trains with
         self.is_in_trainer = False  # a user's Trainer, whose batches come in 30 s windows and with no seeds
 
     def features(
@@ -179,9 +180,12 @@ class WhisperNetwork(Network):
         features, padding = batch["input_features"], _padding_in(batch)
         if self.is_in_trainer:
             # The stock model's own SpecAugment, which masks in place and only in training.
-            features = self.model.model._mask_input_features(features.clone(), batch.get("attention_mask"))
-            if padding:
-                features = features[:, :, : 2 * int(batch["windows"].max())]
+            masked = self.model.model._mask_input_features(features.clone(), batch.get("attention_mask"))
+            if padding and (end := 2 * int(batch["windows"].max())) < features.shape[2]:
+                # The window's end stands for all of the padding, so it is left as it is.
+                edge = end - 4 * EDGE_FRAMES
+                masked = torch.cat([masked[:, :, :edge], features[:, :, edge:end]], 2)
+            features = masked
         return self.encoder(features, padding, batch.get("windows"))
 
     def project(self, states: Tensor) -> Tensor:
@@ -194,11 +198,12 @@ class WhisperNetwork(Network):
 
     def activation_bytes(self, extent: float) -> float:
         config = self.model.config
-        frames, tokens = extent / FRAME, min(8 + 6 * extent, config.max_target_positions)
+        frames, tokens = extent / FRAME + self.live, min(8 + 6 * extent, config.max_target_positions)
         encoder = 0 if self.encoder_frozen else config.encoder_layers * 17 + 8
         per_frame = (encoder + 2 * config.decoder_layers) * config.d_model
         per_token = 22 * config.decoder_layers * config.d_model + 3 * config.vocab_size
-        return 4 * (frames * per_frame + tokens * per_token)
+        per_kept = 2 * (config.encoder_layers * bool(encoder) + config.decoder_layers) * config.d_model
+        return 4 * (frames * per_frame + tokens * per_token + self.kept * per_kept)
 
     def frozen_part(self) -> list[nn.Module]:
         return [self.model.model.encoder]
@@ -215,6 +220,7 @@ class WhisperNetwork(Network):
 
     def inputs_of(self, batch: Batch) -> list[Input]:
         rows = batch["input_features"]
+        rows = functional.pad(rows, (0, 2 * POSITIONS - rows.shape[2]), value=float(rows.min()))
         # The labels' prefix names each row's language and task.
         prefixes = map(tuple, batch["labels"][:, :4].tolist()) if "labels" in batch else [None] * len(rows)
         return [

@@ -14,8 +14,7 @@ from eartune.options import SAMPLING_RATE, Seconds
 FULL_WINDOW: Seconds = 30.0
 FRAME: Seconds = 0.02  # one encoder position, and one timestamp
 TAIL: Seconds = 0.5  # the silence that ends a window
-# Of the clips. It keeps the model working on long speech, and a fitted one in runtimes that send 30 s.
-PACKED_SHARES = {"fitted": 0.2, "cached": 0.0, "full": 0.0}
+PACKED_SHARE = 0.2  # of the clips; keeps the model working on long speech, and writing timestamps
 LONGEST_GAP: Seconds = 3.0  # segments of one recording that lie further apart are not consecutive
 
 
@@ -49,11 +48,9 @@ def pad_to_window(clip: Samples, window: Seconds) -> Samples:
     return np.pad(clip[:size].astype(np.float32, copy=False), (0, max(0, size - len(clip))))
 
 
-def pack(
-    units: list[Unit], prompts: Prompts, rng: np.random.Generator, updates: int, share: float
-) -> list[Unit]:
+def pack(units: list[Unit], prompts: Prompts, rng: np.random.Generator, updates: int) -> list[Unit]:
     """Join a share of the clips into 30 s windows, leaving at least a unit for each of `updates`."""
-    wanted = round(len(units) * share)
+    wanted = round(len(units) * PACKED_SHARE)
     spare = len(units) - updates
     taken: set[int] = set()
     windows: list[Unit] = []
