@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from support.ctc import inputs, items, save_ctc
+from support.gradients import gradient
 
 from eartune.families.registry import load_family
 from eartune.options import DecodeOptions, LoadOptions, TrainSettings
@@ -54,15 +55,6 @@ def training(folder, dropout=0.0):
             module.p = dropout
     family.network.train()
     return family
-
-
-def gradient(family, *batches):
-    family.model.zero_grad()
-    for batch in batches:
-        family.learner.loss(family.learner.collate(batch, CPU)).total.backward()
-    return torch.cat(
-        [weight.grad.flatten() for weight in family.model.parameters() if weight.grad is not None]
-    )
 
 
 def distance(first, second):

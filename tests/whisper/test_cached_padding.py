@@ -10,6 +10,7 @@ import peft
 import pytest
 import torch
 from safetensors.torch import load_file
+from support.gradients import gradient
 from support.runs import distance, job, logged
 from support.speech import SENTENCES, babble, write_manifest
 from support.whisper import save_whisper
@@ -57,15 +58,6 @@ def items(lengths=(1.3, 0.6, 1.0), window=1.8):
         Item(Unit((Example(text, seconds=seconds),), seconds, window=window), babble(seconds, row))
         for row, (seconds, text) in enumerate(zip(lengths, SENTENCES, strict=False))
     ]
-
-
-def gradient(family, *batches):
-    family.model.zero_grad()
-    for batch in batches:
-        family.learner.loss(family.learner.collate(batch, CPU)).total.backward()
-    return torch.cat(
-        [weight.grad.flatten() for weight in family.model.parameters() if weight.grad is not None]
-    )
 
 
 @pytest.mark.parametrize("live", [0, 700, 1500])

@@ -21,6 +21,7 @@ class Network(nn.Module, ABC):
         self.model = model
         self.autocast_dtype: torch.dtype | None = None  # weights stay float32
         self.encoder_frozen = False
+        self.cpu_batch: float | None = None  # a micro-batch beyond which a CPU is no faster, if not the usual
 
     @abstractmethod
     def forward(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> object:

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import torch
 
-from eartune.audio.clip import Samples
-from eartune.audio.decode import load
 from eartune.data.example import Example
 from eartune.data.plan import Unit
 from eartune.errors import DataError
@@ -15,6 +13,7 @@ from eartune.families.learner import Item
 from eartune.hf.examples import Collated, Read, RowReader, refuse_errors
 from eartune.models.batch import IGNORED
 from eartune.options import SAMPLING_RATE, TrainSettings
+from eartune.training.prefetch import load_samples
 
 CPU = torch.device("cpu")
 UNLABELLED = (-1, IGNORED)  # how the test splits of `datasets` and transformers mark a row with no label
@@ -26,14 +25,14 @@ class SpeechBatcher:
         self.settings: TrainSettings | None = None  # holds the language detected, if nothing names one
 
     def length(self, read: Read) -> int:
-        return read.processed["input_features"].numel() if read.processed else len(_samples(read.example))
+        return read.processed["input_features"].numel() if read.processed else len(load_samples(read.example))
 
     def collate(self, rows: Sequence[object], *, to_learn: bool) -> Collated:
         """A row that cannot be learnt from can often still be scored, so only `to_learn` refuses it."""
         reads, learner = self.reader.read(rows), self.family.learner
         if len({read.processed is None for read in reads}) > 1:
             raise DataError("Some rows hold `input_features` and others audio. Give all rows in one form.")
-        clips = [None if read.processed else _samples(read.example) for read in reads]
+        clips = [None if read.processed else load_samples(read.example) for read in reads]
         examples = [
             replace(
                 self._with_text(read.example), seconds=None if clip is None else len(clip) / SAMPLING_RATE
@@ -66,14 +65,6 @@ class SpeechBatcher:
             return replace(example, text=self.family.learner.decode_labels(example.label_ids))
         except DataError as error:
             raise DataError(f"{example.where}  {error}") from error
-
-
-def _samples(example: Example) -> Samples:
-    assert example.audio is not None
-    try:
-        return load(example.audio)
-    except DataError as error:
-        raise DataError(f"{example.where}  {error}") from error
 
 
 class TextBatcher:

@@ -43,7 +43,8 @@ def plan_memory(
     )
     dearest = max(least / shortest, each / longest)  # a row has costs that do not grow with its length
     # Halving a fixed size gives the same split from one launch to the next, though free memory varies.
-    budget = CPU_BATCH[family.traits.modality] * (1 if on_cpu else 256)
+    usual = CPU_BATCH[family.traits.modality]
+    budget = (network.cpu_batch or usual) if on_cpu else 256 * usual
     while budget > longest and dearest * budget > room:
         budget /= 2
     # A GPU says when it is full, and the step is then redone; a CPU process is killed instead.

@@ -30,7 +30,7 @@ class Prefetched:
 def load_item(unit: Unit) -> Item:
     if unit.example.audio is None:
         return Item(unit, None)
-    clips = [_samples(example) for example in unit.examples]
+    clips = [load_samples(example) for example in unit.examples]
     if unit.starts is None:
         return Item(unit, at_speed(clips[0] if len(clips) == 1 else np.concatenate(clips), unit.speed))
     # Gaps are left silent: what the recording holds there has no transcript.
@@ -43,7 +43,7 @@ def load_item(unit: Unit) -> Item:
     return Item(unit, joined)
 
 
-def _samples(example: Example) -> Samples:
+def load_samples(example: Example) -> Samples:
     assert example.audio is not None
     try:
         return load(example.audio)

@@ -89,7 +89,7 @@ class WhisperFamily(Family):
         prompts.language, prompts.task = prompts.settle(named)
         prompts.fitted = None  # Trainer does not teach them
         model.model.encoder.embed_positions.requires_grad_(False)
-        family.network.is_in_trainer, family.padding_cache.writes = True, False
+        family.network.is_in_trainer = True
         return family
 
     def save(self, folder: Path) -> None:

@@ -31,7 +31,7 @@ TINY_WIDTH = 384
 TINY_RATE = 5e-5
 # A model that has had fewer updates than this has not learnt short windows, and is still decoded at 30 s.
 STEPS_TO_LEARN_WINDOWS = 20
-REFRESH_UPDATES = 8  # between two passes that bring the cached padding up to the weights
+REFRESH_UPDATES = 8  # between refreshes of the cached padding
 # Log-mel values are floored at this distance below their peak, and never fall under the lowest.
 LOG_MEL_RANGE, LOWEST_LOG_MEL = 2.0, -1.5
 
@@ -97,6 +97,7 @@ class WhisperLearner(Learner):
             self.padding = self.cache.get()
         self.cache.writes = False
         if self.padding:
+            self.network.cpu_batch = FULL_WINDOW
             self.network.kept, self.network.live = (
                 len(self.padding.positions),
                 len(self.padding.live_positions),
