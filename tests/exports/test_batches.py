@@ -70,3 +70,13 @@ def test_int8_scales_each_row_by_itself_where_the_usual_quantiser_does_not(shelf
 
     assert change_in_first_row(shelf.export("distilbert", "onnx", int8=True) / "model.onnx") < 1e-6
     assert change_in_first_row(tmp_path / "usual.onnx") > 1e-4
+
+
+def test_no_pair_of_int8_weights_can_overflow_a_cpu_without_vnni(shelf):
+    graph = onnx.load(shelf.export("distilbert", "onnx", int8=True) / "model.onnx").graph
+    names = {node.input[1] for node in graph.node if node.op_type == "MatMulIntegerToFloat"}
+    matrices = [
+        onnx.numpy_helper.to_array(each).astype(int) for each in graph.initializer if each.name in names
+    ]
+    largest = max(np.abs(matrix[::2] + matrix[1::2]).max() for matrix in matrices)
+    assert largest > 120 and largest * 255 <= np.iinfo(np.int16).max

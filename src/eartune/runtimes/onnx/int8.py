@@ -1,7 +1,7 @@
 """Eight-bit weights whose results do not depend on the batch.
 
 onnxruntime's usual dynamic quantisation takes one scale for a whole tensor of activations, so a loud clip
-coarsens its neighbours. `MatMulNBits` scales each block of each row by itself.
+coarsens its neighbours. Here each row has a scale of its own.
 """
 
 import numpy as np
@@ -9,11 +9,15 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-BLOCK = 32  # weights that share a scale
-ZERO_POINT = 128  # what MatMulNBits assumes for eight bits
-INT8_ARITHMETIC = 4  # its `accuracy_level`
 DOMAIN = "com.microsoft"
 SMALLEST_TABLE = 64  # rows; smaller embedding tables are not worth any error
+CONSTANTS = {
+    "int8.last_axis": np.array([-1]),
+    "int8.one": np.float32(1),
+    "int8.step": np.float32(1 / 127),
+    "int8.least": np.float32(1e-30),  # so that a row of zeros can be divided by its scale
+    "int8.zero_point": np.uint8(128),
+}
 
 
 def quantise(model: onnx.ModelProto) -> None:
@@ -25,12 +29,16 @@ def quantise(model: onnx.ModelProto) -> None:
         for tensor in graph.initializer
         if tensor.data_type == TensorProto.FLOAT and len(tensor.dims) == 2
     }
-    made: dict[str, TensorProto] = {}
+    made = {name: numpy_helper.from_array(np.asarray(value), name) for name, value in CONSTANTS.items()}
+    quantised: set[str] = set()  # queries, keys and values share their input
     nodes: list[onnx.NodeProto] = []
     for node in graph.node:
         settings = {entry.name: helper.get_attribute_value(entry) for entry in node.attribute}
         plain = settings.get("alpha", 1) == settings.get("beta", 1) == 1 and not settings.get("transA")
         if node.op_type in ("MatMul", "Gemm") and node.input[1] in matrices and plain:
+            if node.input[0] not in quantised:
+                quantised.add(node.input[0])
+                nodes += _rounded_rows(node.input[0])
             nodes += _product(node, matrices[node.input[1]], bool(settings.get("transB")), made)
         elif (
             node.op_type == "Gather"
@@ -47,33 +55,49 @@ def quantise(model: onnx.ModelProto) -> None:
     for place in reversed(range(len(graph.initializer))):
         if graph.initializer[place].name in matrices.keys() - used:
             del graph.initializer[place]
-    graph.initializer.extend(made.values())
+    graph.initializer.extend(tensor for name, tensor in made.items() if name in used)
+
+
+def _rounded_rows(name: str) -> list[onnx.NodeProto]:
+    """From activations to `NAME.uint8` and `NAME.scales`."""
+    node = helper.make_node
+    return [
+        node("Abs", [name], [f"{name}.sizes"]),
+        node("ReduceMax", [f"{name}.sizes", "int8.last_axis"], [f"{name}.peaks"]),
+        node("Max", [f"{name}.peaks", "int8.least"], [f"{name}.ranges"]),
+        node("Mul", [f"{name}.ranges", "int8.step"], [f"{name}.scales"]),
+        node("Div", [name, f"{name}.scales"], [f"{name}.steps"]),
+        node("QuantizeLinear", [f"{name}.steps", "int8.one", "int8.zero_point"], [f"{name}.uint8"]),
+    ]
 
 
 def _product(
     node: onnx.NodeProto, weight: TensorProto, transposed: bool, made: dict[str, TensorProto]
 ) -> list[onnx.NodeProto]:
-    outputs, inputs = weight.dims if transposed else reversed(weight.dims)
     names = [f"{weight.name}.{'rows' if transposed else 'columns'}.{part}" for part in ("int8", "scales")]
     if names[0] not in made:
         rows = numpy_helper.to_array(weight) if transposed else numpy_helper.to_array(weight).T
-        steps, scales = _rounded(np.pad(rows, ((0, 0), (0, -inputs % BLOCK))).reshape(outputs, -1, BLOCK))
-        made[names[0]] = numpy_helper.from_array((steps + ZERO_POINT).astype(np.uint8), names[0])
-        made[names[1]] = numpy_helper.from_array(scales[..., 0], names[1])
-    bias = node.input[2:]
-    product = f"{node.output[0]}.product" if bias else node.output[0]
-    sizes = {"K": inputs, "N": outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": INT8_ARITHMETIC}
-    nodes = [helper.make_node("MatMulNBits", [node.input[0], *names], [product], domain=DOMAIN, **sizes)]
-    if bias:
-        nodes.append(helper.make_node("Add", [product, *bias], node.output))
-    return nodes
+        # Without VNNI, x86 adds the products of neighbouring weights in 16 bits. Pairs within ±128 cannot overflow.
+        pairs = np.add.reduceat(rows, np.arange(0, rows.shape[1], 2), axis=1)
+        steps, scales = _rounded(rows, np.concatenate([rows, pairs], 1))
+        made[names[0]] = numpy_helper.from_array(np.ascontiguousarray(steps.T), names[0])
+        made[names[1]] = numpy_helper.from_array(scales[:, 0], names[1])
+    given, result, bias = node.input[0], node.output[0], node.input[2:]
+    factors = [f"{given}.uint8", names[0], "int8.one", names[1], "int8.zero_point"]
+    product = f"{result}.product" if bias else result
+    return [
+        helper.make_node("MatMulIntegerToFloat", factors, [f"{result}.unscaled"], domain=DOMAIN),
+        helper.make_node("Mul", [f"{result}.unscaled", f"{given}.scales"], [product]),
+        *([helper.make_node("Add", [product, *bias], [result])] if bias else []),
+    ]
 
 
 def _look_up(node: onnx.NodeProto, table: TensorProto, made: dict[str, TensorProto]) -> list[onnx.NodeProto]:
     names = [f"{table.name}.table.{part}" for part in ("int8", "scales")]
     if names[0] not in made:
-        steps, scales = _rounded(numpy_helper.to_array(table))
-        made[names[0]] = numpy_helper.from_array(steps.astype(np.int8), names[0])
+        rows = numpy_helper.to_array(table)
+        steps, scales = _rounded(rows, rows)
+        made[names[0]] = numpy_helper.from_array(steps, names[0])
         made[names[1]] = numpy_helper.from_array(scales, names[1])
     steps_found, scales_found, widened = (f"{node.output[0]}.{part}" for part in ("int8", "scales", "float"))
     return [
@@ -84,7 +108,9 @@ def _look_up(node: onnx.NodeProto, table: TensorProto, made: dict[str, TensorPro
     ]
 
 
-def _rounded(weights: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Whole numbers within ±127, and for each run along the last axis the scale that restores it."""
-    scales = np.maximum(np.abs(weights).max(-1, keepdims=True) / 127, np.finfo(np.float32).tiny)
-    return np.rint(weights / scales), scales.astype(np.float32)
+def _rounded(
+    rows: NDArray[np.float32], bounded: NDArray[np.float32]
+) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """Whole numbers, and the scale that restores each row: the one that brings its `bounded` within ±127."""
+    scales = np.maximum(np.abs(bounded).max(-1, keepdims=True) / 127, np.finfo(np.float32).tiny)
+    return np.rint(rows / scales).astype(np.int8), scales.astype(np.float32)

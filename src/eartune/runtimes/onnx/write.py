@@ -2,12 +2,14 @@
 
 import math
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from eartune.families.exportable import Classify, EncodeAndStep, Exportable, FramesToText
 from eartune.runtimes import tracing
@@ -72,12 +74,43 @@ def _cache(name: str, layers: int, time: str) -> Axes:
     }
 
 
+class _PlainAttention(TorchFunctionMode):
+    """The exporter's own attention scales the keys too, which copies a decoder's whole memory twice a step."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        is_attention = func is nn.functional.scaled_dot_product_attention
+        return (_attention if is_attention else func)(*args, **kwargs or {})
+
+
+def _attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    **others: bool,
+) -> Tensor:
+    if is_causal or any(others.values()):
+        return nn.functional.scaled_dot_product_attention(
+            query, key, value, attn_mask, is_causal=is_causal, scale=scale, **others
+        )
+    scores = query * (scale or int(query.shape[-1]) ** -0.5) @ key.transpose(-1, -2)
+    if attn_mask is not None:
+        is_bias = attn_mask.is_floating_point()
+        scores = scores + (attn_mask if is_bias else torch.where(attn_mask, 0.0, torch.finfo().min))
+    return scores.softmax(-1) @ value
+
+
 def _converted(
     module: nn.Module, example: Iterable[object], inputs: Axes, outputs: Axes, folder: Path
 ) -> onnx.ModelProto:
     # The tracing exporter takes a small part of the time of the one built on torch.export, and follows the
     # same traces as TorchScript. It writes a large model's tensors as many files, hence the scratch folder.
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, _PlainAttention():
         path = str(Path(scratch) / "graph.onnx")
         torch.onnx.export(
             module.eval(),
