@@ -8,6 +8,7 @@ from transformers import PretrainedConfig
 from eartune.errors import ModelError
 from eartune.families.family import Family
 from eartune.models.devices import choose_autocast, choose_device
+from eartune.models.linear import prefers_onednn, use_onednn
 from eartune.models.source import find_source, quiet
 from eartune.options import LoadOptions, PathLike
 
@@ -42,6 +43,8 @@ def load_family(model: PathLike, options: LoadOptions, seed: int = 0) -> Family:
         family = family_of(source.config, options).load(source, options)
     if options.weights:
         family.network.to(device)
+    if device.type == "cpu" and prefers_onednn():
+        use_onednn(family.model)
     family.network.autocast_dtype = autocast_dtype
     family.network.eval()
     return family
