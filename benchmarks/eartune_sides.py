@@ -12,7 +12,7 @@ from benchmarks.meters import UpdateMeter, clock, matmul_rate, peak_bytes, wake
 from eartune.models.devices import keep_few_kernels
 
 
-def train(job: Job, language: str | None = None) -> dict[str, Any]:
+def train(job: Job, language: str | None = None, style: str | None = None) -> dict[str, Any]:
     keep_few_kernels()  # `train` does this first, and it would come too late after waking torch
     wake(job)
     meter = UpdateMeter(job)
@@ -23,6 +23,7 @@ def train(job: Job, language: str | None = None) -> dict[str, Any]:
         decoder=job.decoder,
         freeze="encoder" if job.frozen else "none",
         language=language,
+        style=style,
         no_eval=True,
         epochs=job.epochs,
         batch_size=job.batch_size,

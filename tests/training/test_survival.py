@@ -213,7 +213,7 @@ def test_a_stopped_run_gives_its_model_when_asked_for_no_more_steps(options, mon
 
 def test_adapters_and_earlier_best_weights_survive_a_stop_and_damage(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "eartune.jobs.train.run._Run._validate", lambda self, step: loop.Validation(step / 10, {}, "")
+        "eartune.jobs.train.fitting.Fitting._validate", lambda self, step: loop.Validation(step / 10, {}, "")
     )
     options = job("whisper", tiny, tmp_path) | {
         "max_steps": 6,

@@ -52,7 +52,8 @@ def test_training_learns_and_prints_nothing(tiny, tmp_path, capfd):
 def scripted_validation(monkeypatch, errors):
     remaining = iter(errors)
     monkeypatch.setattr(
-        "eartune.jobs.train.run._Run._validate", lambda self, step: loop.Validation(next(remaining), {}, "")
+        "eartune.jobs.train.fitting.Fitting._validate",
+        lambda self, step: loop.Validation(next(remaining), {}, ""),
     )
 
 

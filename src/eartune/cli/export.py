@@ -40,11 +40,17 @@ def _show(result: Export, json: bool) -> None:
         terminal.show(f"  {title}  {name} {error:.1%}, in {seconds:.1f} s")
     if verified.logit_difference is not None:
         terminal.show(f"  Logits differ by {verified.logit_difference:.3%} of their spread.")
+    if long := verified.long:
+        terminal.show(
+            f"  On a recording of {long.seconds:.0f} s, the source wrote {long.source_words:,} words and the "
+            f"export {long.export_words:,}."
+        )
     for trial in verified.faster_whisper:
         terminal.show(
             f"  Stock faster-whisper {'without' if trial.settings['without_timestamps'] else 'with'} timestamps "
             f"{'passed' if trial.passed else 'did not pass'}: {name} {trial.error:.1%}, "
-            f"against the source's {trial.source_error:.1%} on {trial.rows} rows."
+            f"against the source's {trial.source_error:.1%} on {trial.rows} rows, "
+            f"and {trial.long_words:,} words of the long recording."
         )
     if result.path:
         terminal.show(

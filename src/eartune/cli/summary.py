@@ -1,6 +1,9 @@
 """Scores in a few lines of terminal."""
 
+from collections.abc import Iterable
+
 from eartune.cli import terminal
+from eartune.report.retention import Figure
 from eartune.report.wording import count
 from eartune.results.scores import METRIC_NAMES, ClassScores, Difference, Scores, SpeechScores
 
@@ -25,6 +28,13 @@ def show_change(
         terminal.show(f"  {difference.sentence()}", style=VERDICT_STYLES.get(difference.verdict, "bold"))
     for remark in _speech_remarks(after) if isinstance(after, SpeechScores) else _class_remarks(after):
         terminal.show(f"  {remark}")
+
+
+def show_figures(figures: Iterable[Figure]) -> None:
+    lines = list(figures)
+    width = max((len(figure.name) for figure in lines), default=0)
+    for name, before, after in lines:
+        terminal.show(f"  {name:<{width}}  {f'{before:>6} -> ' * bool(before)}{after:>6}")
 
 
 def show_details(scores: Scores) -> None:

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 import typer
 
 from eartune.cli import flags, terminal
-from eartune.cli.summary import show_change
+from eartune.cli.summary import show_change, show_figures
 from eartune.options import RunOptions
+from eartune.report.retention import figures_kept, figures_of
+from eartune.report.wording import count
 from eartune.results.train import TrainResult
 
 
@@ -33,6 +35,12 @@ def show_result(result: TrainResult, as_json: bool) -> None:
     terminal.show(
         f"\nTrained {result.steps:,} steps in {result.train_seconds:,.0f} s{pace}, with {result.padding:.0%} padding."
     )
+    if result.labelling_seconds >= 1:
+        terminal.show(
+            f"Besides, the starting model took {result.labelling_seconds:,.0f} s to transcribe rows."
+        )
+    if result.blend:
+        terminal.show(f"The model is {result.blend:.0%} starting weights, mixed back after training.")
     if result.skipped or result.skipped_updates:
         terminal.show(
             f"Skipped: {result.skipped:,} bad row(s) and {result.skipped_updates:,} non-finite update(s)."
@@ -40,6 +48,7 @@ def show_result(result: TrainResult, as_json: bool) -> None:
     if result.after:
         terminal.show()
         show_change("Validation", result.before, result.after, result.difference)
+        show_figures(figures_of(result.before, result.after))
         if result.shuffled_error is not None:
             terminal.show(f"  With the audio shuffled, the error is {result.shuffled_error:.1%}.")
         advice = "" if result.tests else " --test gives an unbiased figure."
@@ -49,4 +58,8 @@ def show_result(result: TrainResult, as_json: bool) -> None:
     for change in result.tests:
         terminal.show()
         show_change(f"Test, {change.data}", change.before, change.after, change.difference)
+        show_figures(figures_of(change.before, change.after))
+    for kept in result.kept:
+        terminal.show(f"\nKept, {kept.data}: {count(kept.rows, 'held-out clip')}", style="bold")
+        show_figures(figures_kept(kept))
     terminal.show(f"\nModel:  {result.model}\nReport: {result.report}")

@@ -39,13 +39,14 @@ class DataSize:
         """13 s for ten minutes of audio, 30 s for an hour and 240 s from 64 hours; never under four clips."""
         return float(math.ceil(max(min(240.0, math.sqrt(self.seconds) / 2), 4 * self.seconds / self.rows)))
 
-    def epochs_for(self, updates: int, settings: TrainSettings) -> int:
-        """The epochs of speech that give this many updates, with the user's batch if they set one."""
+    def updates_in_epoch(self, settings: TrainSettings, batch_seconds: Seconds) -> float:
+        """Of speech, with the user's batch if they set one."""
         if settings.batch_size:
-            per_epoch = self.rows / settings.batch_size
-        else:
-            per_epoch = self.seconds / (settings.batch_seconds or self.batch_seconds)
-        return math.ceil(updates / max(1.0, per_epoch))
+            return max(1.0, self.rows / settings.batch_size)
+        return max(1.0, self.seconds / (settings.batch_seconds or batch_seconds))
+
+    def epochs_for(self, updates: int, settings: TrainSettings) -> int:
+        return math.ceil(updates / self.updates_in_epoch(settings, self.batch_seconds))
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Recipe:
     batch: float  # seconds of audio, or rows of text, in an update
     warmup_share: float = 0.1
     weight_decay: float = 0.01
+    high_lr: float | None = None  # in place of `lr`, where the starting model gets most of the data wrong
 
 
 @dataclass
@@ -72,6 +74,8 @@ class Learner(ABC):
 
     # Whether the model can write fluent text without listening, which scoring on shuffled audio reveals.
     may_ignore_audio: ClassVar[bool] = False
+    # Whether the starting model writes case and punctuation, which `--style` can keep.
+    has_style = False
 
     @abstractmethod
     def faults(self, example: Example, settings: TrainSettings) -> Iterator[Problem]:
@@ -98,6 +102,9 @@ class Learner(ABC):
     def loss(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Loss:
         """From calling the network with the same arguments."""
 
+    def accepts(self, example: Example, settings: TrainSettings) -> bool:
+        return all(fault.severity != "error" for fault in self.faults(example, settings))
+
     def decode_labels(self, ids: Sequence[int]) -> str:
         """The text that a processed row's labels spell, never collapsed. Refuses another tokenizer's ids."""
         raise ModelError("This model takes no token ids as labels.")
@@ -109,6 +116,10 @@ class Learner(ABC):
     def can_score(self, examples: Sequence[Example]) -> bool:
         """Whether the model, as it is now, has a trained head that answers these examples."""
         return True
+
+    def starts_trained(self) -> bool:
+        """After `prepare`: whether the starting weights already answer the task, and so can be kept."""
+        return False
 
     def length(self, example: Example) -> float:
         """Seconds of audio, or tokens of text."""
@@ -125,6 +136,10 @@ class Learner(ABC):
     def set_windows(self, update: list[Unit]) -> list[Unit]:
         """One update's units, for a model that hears its padding."""
         return update
+
+    def set_starting_windows(self, units: list[Unit]) -> list[Unit]:
+        """The same, in windows that the starting model knows."""
+        return self.set_windows(units)
 
     def diagnose(self, shares: Mapping[str, Sequence[float]], steps: int) -> str | None:
         """A plain diagnosis and the setting to change, from each logged share's history in `steps` steps."""
@@ -143,6 +158,14 @@ class KeepsState(Protocol):
     def state(self) -> Batch: ...
 
     def restore(self, state: Batch) -> None: ...
+
+
+@runtime_checkable
+class Distils(Protocol):
+    """For `--keep`."""
+
+    def logits(self, batch: Batch) -> Sequence[Tensor]:
+        """Each row's (positions, vocabulary) in float32. Its positions do not depend on the batch."""
 
 
 @runtime_checkable
@@ -182,13 +205,23 @@ def next_token_loss(
     network: Network, batch: Batch, encoded: Sequence[Tensor] | None, *, start: int, end: int, pad: int
 ) -> Loss:
     """For a decoder whose `forward` gives logits at the labelled positions alone."""
-    labels = batch["labels"]
-    if "decoder_input_ids" not in batch:
-        # One start token, whether or not a user's collator removed it.
-        if start != end and bool((labels[:, 0] == start).all()):
-            labels = labels[:, 1:]
-        tokens = torch.cat([torch.full_like(labels[:, :1], start), labels[:, :-1]], 1)
-        batch = {**batch, "labels": labels, "decoder_input_ids": tokens.masked_fill(tokens == IGNORED, pad)}
-    logits = network(batch, encoded).float()
+    batch = _with_decoder_input(batch, start, end, pad)
+    logits, labels = network(batch, encoded).float(), batch["labels"]
     total = torch.nn.functional.cross_entropy(logits, labels[labels != IGNORED], reduction="sum")
     return Loss(total, len(logits))
+
+
+def next_token_logits(network: Network, batch: Batch, *, start: int, end: int, pad: int) -> Sequence[Tensor]:
+    batch = _with_decoder_input(batch, start, end, pad)
+    return network(batch).float().split((batch["labels"] != IGNORED).sum(1).tolist())
+
+
+def _with_decoder_input(batch: Batch, start: int, end: int, pad: int) -> Batch:
+    if "decoder_input_ids" in batch:
+        return batch
+    labels = batch["labels"]
+    # One start token, whether or not a user's collator removed it.
+    if start != end and bool((labels[:, 0] == start).all()):
+        labels = labels[:, 1:]
+    tokens = torch.cat([torch.full_like(labels[:, :1], start), labels[:, :-1]], 1)
+    return {**batch, "labels": labels, "decoder_input_ids": tokens.masked_fill(tokens == IGNORED, pad)}

@@ -16,6 +16,7 @@ def strict_audit(
     faults: Faults | None = None,
     decode_labels: DecodeLabels | None = None,
     skip_bad: bool = False,
+    is_transcribed: bool = True,
 ) -> Audit:
     """The audit of a corpus that has at least one usable row. `faults` and `decode_labels` are a model's."""
     result = audit(corpus, faults=faults, decode_labels=decode_labels)
@@ -31,7 +32,9 @@ def strict_audit(
         warn(f"Skipping {share}.\n\n{listing(result.errors)}\n")
     if decode_labels and any(row.label_ids is not None and not row.text for row in corpus.examples):
         note(f"{corpus.name} has labels without text, so its references are decoded from the labels.")
-    _sum_up(result.warnings, corpus.name)
+    _sum_up(
+        [each for each in result.warnings if is_transcribed or each.kind != "empty_transcript"], corpus.name
+    )
     return result
 
 

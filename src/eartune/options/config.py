@@ -28,6 +28,12 @@ def laid_over(given: Mapping[str, Any], fallback: Mapping[str, Any]) -> dict[str
     return {name: value for name, value in fallback.items() if name not in overridden} | dict(given)
 
 
+def later_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that a run's record is too old to hold, as that run had them."""
+    values = {name: option.in_older_runs for name, option in options_of("train").items()}
+    return {name: value for name, value in values.items() if value is not None and name not in settings}
+
+
 def parse_config(text: str, path: Path) -> dict[str, Any]:
     try:
         # YAML is read as plain strings, or `language: no` would be False and `lr: 5e-5` not a number.
@@ -40,7 +46,11 @@ def parse_config(text: str, path: Path) -> dict[str, Any]:
     if str(content.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise OptionError(f"--config {path} is in a format that this eartune does not know. Upgrade eartune.")
     if isinstance(content.get("settings"), dict) and isinstance(content.get("options", {}), dict):
-        content = {**content.get("options", {}), **content["settings"]}  # a run.json
+        content = {
+            **content.get("options", {}),
+            **content["settings"],
+            **later_settings(content["settings"]),
+        }  # a run.json
 
     options, values = options_of("train"), {}
     for key, value in content.items():

@@ -46,6 +46,7 @@ class Option:
     rival: str | None = None  # another way to say the same thing, which this one overrides in a config file
     implies: str | None = None  # a switch; turning that off also overrides this in a config file
     may_change: bool = False  # a training setting that a resumed run may be given anew
+    in_older_runs: Any = None  # a setting's value in runs that began before it existed, if not the default
     stored: bool = False  # in run.json's `options`; its `settings` hold all of `TrainSettings`
 
     # From the annotated field.

@@ -68,6 +68,27 @@ class TrainSettings(AuditOptions, PredictOptions, JoinOptions, jobs=("train",), 
         float | None, Option("Override the model's dropout and layer drop.", allow_zero=True, below=1)
     ] = None
     class_weights: Annotated[bool, Option("Classifiers: weigh rare classes up.", needs=TEXT)] = False
+    style: Annotated[
+        str | None,
+        Option(
+            "`keep` the model's case and punctuation, or `learn` the transcripts'. Default: keep what they lack.",
+            "STYLE",
+            choices=("auto", "keep", "learn"),
+            needs={"keep": SPEECH},
+            in_older_runs="learn",
+        ),
+    ] = None
+    blend: Annotated[
+        float | None,
+        Option(
+            "The share of the starting weights to mix back, 0 to 1. Default: validation chooses.",
+            "SHARE",
+            allow_zero=True,
+            at_most=1,
+            may_change=True,
+            in_older_runs=0.0,
+        ),
+    ] = None
     eval_every: Annotated[
         int | None, Option("Steps between validations. Default: an epoch.", section=SCORING, may_change=True)
     ] = None
@@ -124,6 +145,17 @@ class RunOptions(Options, jobs=("train",)):
         Data | None,
         Option(
             "Scored before and after; never picks.", "DATA", section=SCORING, repeatable=True, stored=True
+        ),
+    ] = None
+    keep: Annotated[
+        Data | None,
+        Option(
+            "Speech on which the model must stay as it was. It needs no transcripts.",
+            "DATA",
+            section=TRAINING,
+            repeatable=True,
+            needs=SPEECH,
+            stored=True,
         ),
     ] = None
     save_every: Annotated[

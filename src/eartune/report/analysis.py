@@ -13,6 +13,7 @@ from eartune.data.example import Example, Label
 from eartune.options import Seconds
 from eartune.prediction import Prediction
 from eartune.results.scores import Difference, Scores, SpeechScores
+from eartune.results.train import Kept
 from eartune.scoring.align import tokens
 from eartune.scoring.intervals import Tally
 from eartune.scoring.suspicion import suspicion
@@ -101,6 +102,9 @@ class Training:
     metrics: Path
     best_step: int  # whose weights the model has
     findings: Sequence[str] = ()
+    blend: float = 0.0
+    kept: Sequence[Kept] = ()
+    remark: str | None = None  # that forgetting was not measured
 
 
 @dataclass(frozen=True)

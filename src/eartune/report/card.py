@@ -6,6 +6,7 @@ import yaml
 
 from eartune import __version__
 from eartune.report.analysis import Analysis, Report, Training
+from eartune.report.retention import retention
 from eartune.report.wording import clipped, count, duration, is_hub_name, setting_values, without_folders
 from eartune.results.scores import METRIC_NAMES, Scores, SpeechScores
 
@@ -25,6 +26,7 @@ def model_card(report: Report, training: Training, base_model: str) -> str:
         f"{__version__}. The licences of that model and of the data apply to these weights.",
         "## Scores",
         *_scores(report),
+        *_retention(report, training),
         "## Use",
         f'```python\nimport eartune\n\neartune.load("path/to/this/folder").{call}\n```',
         f'The folder is a plain transformers model too: `pipeline("{pipeline}", "path/to/this/folder")`.',
@@ -50,6 +52,18 @@ def _scores(report: Report) -> list[str]:
     if any(analysis.chose_checkpoint for analysis in report.analyses):
         remarks.append("The validation rows chose the checkpoint, so their score is a little flattering.")
     return [_table(columns, [_line(analysis) for analysis in report.analyses]), " ".join(remarks)]
+
+
+def _retention(report: Report, training: Training) -> list[str]:
+    lines = [
+        [_text(cell) for cell in (name, *figure)] for name, figures in retention(report) for figure in figures
+    ]
+    parts = [
+        training.blend and f"The model is {training.blend:.0%} starting weights, mixed back after training.",
+        lines and _table(["data", "figure", "before", "after"], lines),
+        training.remark,
+    ]
+    return ["## What else changed", *(str(part) for part in parts if part)] if any(parts) else []
 
 
 def _line(analysis: Analysis) -> list[str]:

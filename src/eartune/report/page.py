@@ -15,6 +15,7 @@ from eartune.report import curves, wording
 from eartune.report.advice import headline, next_steps
 from eartune.report.analysis import Report
 from eartune.report.breakdown import breakdowns, commonest_edits, confusion
+from eartune.report.retention import retention
 from eartune.report.shown_rows import choose_rows
 from eartune.report.sound import embed
 from eartune.results.scores import METRIC_NAMES, ClassScores
@@ -54,6 +55,7 @@ def _contents(report: Report) -> dict[str, Any]:
         "headline": headline(report),
         "steps": next_steps(report, history),
         "charts": curves.charts(history, first.this.scores.metric if first else None, before, best_step),
+        "retention": retention(report),
         "settings": wording.setting_values(report.settings),
         "sides": ("Before", "After") if report.training else ("Other", "This"),
         "breakdowns": breakdowns(first) if first else [],

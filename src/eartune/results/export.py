@@ -29,6 +29,15 @@ class FasterWhisperTrial:
     source_error: float  # on the same rows
     error: float
     passed: bool
+    long_words: int | None = None  # that it wrote for the long recording, which it was given whole
+
+
+@dataclass(frozen=True)
+class LongTrial:
+    seconds: float
+    words: int  # that the source wrote for the same speech in clips
+    source_words: int
+    export_words: int
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Verification(Record):
     failures: tuple[str, ...] = ()
     differences: tuple[DifferentRow, ...] = ()
     faster_whisper: tuple[FasterWhisperTrial, ...] = ()  # in the order tried, up to the first that passed
+    long: LongTrial | None = None  # None for a model of text
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,27 @@ class RawScores:
 
 
 @dataclass(frozen=True)
+class Style:
+    """For each word that the model wrote; in a script without spaces, for each character."""
+
+    punctuation: float  # marks such as commas and full stops
+    capitals: float  # words that have one
+
+
+@dataclass(frozen=True)
+class LanguageScores:
+    language: str | None
+    rows: int
+    wer: float
+    cer: float
+    metric: Literal["wer", "cer"]
+
+    @property
+    def error(self) -> float:
+        return self.wer if self.metric == "wer" else self.cer
+
+
+@dataclass(frozen=True)
 class SpeechScores(Measured):
     rows: int
     wer: float
@@ -43,6 +64,8 @@ class SpeechScores(Measured):
     raw: RawScores
     stopped: int | None = None  # rows whose decoding the loop or length guard ended
     decode_seconds: float | None = None
+    style: Style = Style(0.0, 0.0)
+    languages: tuple[LanguageScores, ...] = ()  # empty if no row's is known
 
     @property
     def error(self) -> float:

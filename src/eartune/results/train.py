@@ -1,11 +1,13 @@
 """What a finished run reports."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 from eartune.options import Seconds
 from eartune.results.record import Record
-from eartune.results.scores import Difference, Scores
+from eartune.results.scores import Difference, Scores, Style
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,25 @@ class Change(Record):
     before: Scores | None  # None where the starting model had no usable head
     after: Scores
     difference: Difference | None
+
+
+@dataclass(frozen=True)
+class Kept(Record):
+    """How the model changed on one `--keep` source's held-out clips."""
+
+    data: str
+    drift: float | None  # the error against the starting model's transcripts; None if no clip could be spared
+    rows: int
+    replayed: int  # clips that were trained on
+    metric: str = "wer"  # of `drift`: CER where the script has no spaces between words
+    before: Style | None = None
+    after: Style | None = None
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(
+            **{**stored, **{side: stored[side] and Style(**stored[side]) for side in ("before", "after")}}
+        )
 
 
 @dataclass(frozen=True)
@@ -36,3 +57,6 @@ class TrainResult(Record):
     tests: tuple[Change, ...]
     findings: tuple[str, ...]  # diagnoses of what went wrong, each with the setting to change
     report: Path
+    blend: float = 0.0  # the share of the starting weights in the model
+    kept: tuple[Kept, ...] = ()
+    labelling_seconds: Seconds = 0.0  # for the starting model to hear rows, for --style and --keep

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from eartune.results.export import ERROR_NAMES, Verification
+from eartune.results.export import ERROR_NAMES, FasterWhisperTrial, Verification
 from eartune.runtimes.manifest import Manifest
 from eartune.runtimes.registry import RUNTIMES
 
@@ -18,7 +18,7 @@ def write_guide(folder: Path, manifest: Manifest, verified: Verification) -> Non
     runtime, settings = RUNTIMES[manifest.format], dict[str, object]()
     if runtime.has_client:
         client = runtime.part("client")
-        best = min(verified.faster_whisper, key=lambda trial: (not trial.passed, trial.error), default=None)
+        best = min(verified.faster_whisper, key=lambda trial: _badness(trial, verified), default=None)
         settings = best.settings if best else client.candidate_settings(folder, manifest)[0]
         (folder / client.SETTINGS_FILE).write_text(json.dumps(settings) + "\n", encoding="utf-8")
 
@@ -37,6 +37,12 @@ def write_guide(folder: Path, manifest: Manifest, verified: Verification) -> Non
         settings=settings,
     )
     (folder / "README.md").write_text(text, encoding="utf-8")
+
+
+def _badness(trial: FasterWhisperTrial, verified: Verification) -> tuple[bool, float]:
+    """Words that are missing from the long recording are errors too."""
+    written = (trial.long_words or 0) / max(1, verified.long.words if verified.long else 0)
+    return not trial.passed, trial.error + max(0.0, 1 - written)
 
 
 def _code(text: object) -> str:

@@ -43,6 +43,10 @@ class Tally:
         sizes = np.asarray(lengths, np.int64)
         return cls(np.asarray(errors, np.int64), sizes, _number_speakers(speakers, sizes))
 
+    def of_rows(self, rows: Sequence[int]) -> "Tally":
+        """Which are then resampled singly."""
+        return Tally(self.errors[list(rows)], self.lengths[list(rows)])
+
     @property
     def rate(self) -> float:
         return rate(int(self.errors.sum()), int(self.lengths.sum()))

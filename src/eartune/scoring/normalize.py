@@ -7,12 +7,12 @@ NAME = "basic"
 VERSION = 1  # goes up with any change that can move a score
 
 # Thai and Lao, Myanmar, Khmer, then kana and Han: scripts that put no spaces between words.
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
     "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"
 )
-_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
-_SPACE_BY_UNSPACED = re.compile(f"(?<=[{_UNSPACED}]) | (?=[{_UNSPACED}])")
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
+_SPACE_BY_UNSPACED = re.compile(f"(?<=[{UNSPACED}]) | (?=[{UNSPACED}])")
 _NOT_PLAIN = re.compile(r"[^\w\s]|[_\u02bc]")
 
 # Languages in which the capital of i is İ, and the capital of ı is I.
@@ -28,10 +28,14 @@ _PERCENT_SIGNS = "%\u2030\u066a"
 def normalize(text: str, language: str | None = None) -> str:
     """Compose, fold case and drop punctuation. Marks, numerals and apostrophes inside words stay."""
     text = unicodedata.normalize("NFC", text)
-    if language and re.split("[-_]", language.strip().lower())[0] in _DOTTED_I:
+    if has_dotted_i(language):
         text = text.replace("I", "ı")
     text = unicodedata.normalize("NFC", text.casefold().replace("i\u0307", "i"))
     return " ".join(unicodedata.normalize("NFC", _NOT_PLAIN.sub(_replacement, text)).split())
+
+
+def has_dotted_i(language: str | None) -> bool:
+    return language is not None and re.split("[-_]", language.strip().lower())[0] in _DOTTED_I
 
 
 def characters(normalized: str) -> str:

@@ -1,13 +1,15 @@
 """Corpus WER and CER: all errors over all reference words, never a mean of rows."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from eartune.results.scores import Normalizer, RawScores, SpeechScores
+from eartune.results.scores import LanguageScores, Normalizer, RawScores, SpeechScores
 from eartune.scoring.align import align, distance
 from eartune.scoring.intervals import Tally, rate, rate_interval
 from eartune.scoring.normalize import NAME, VERSION, characters, normalize, script_balance
+from eartune.scoring.style import style_of
 
 
 class Transcribed(NamedTuple):
@@ -26,10 +28,14 @@ def score_speech(rows: Iterable[Transcribed]) -> tuple[SpeechScores, Tally]:
     """The scores, and each row's counts for the figure that leads."""
     word_errors, words, character_errors, lengths, speakers = [], [], [], [], []
     edits = {"equal": 0, "replace": 0, "delete": 0, "insert": 0}
-    raw_word_errors = raw_words = raw_character_errors = raw_characters = balance = 0
-    for row in rows:
+    raw_word_errors = raw_words = raw_character_errors = raw_characters = 0
+    balances, hypotheses = [], []
+    by_language: defaultdict[str | None, list[int]] = defaultdict(list)
+    for place, row in enumerate(rows):
         reference, hypothesis = normalize(row.text, row.language), normalize(row.hypothesis, row.language)
-        balance += script_balance(reference)
+        balances.append(script_balance(reference))
+        hypotheses.append(row.hypothesis)
+        by_language[row.language].append(place)
         speakers.append(row.speaker)
 
         wrong = 0
@@ -52,7 +58,17 @@ def score_speech(rows: Iterable[Transcribed]) -> tuple[SpeechScores, Tally]:
 
     by_word = Tally.of(word_errors, words, speakers)
     by_character = Tally.of(character_errors, lengths, speakers)
-    leading = by_character if balance > 0 else by_word
+    leading = by_character if sum(balances) > 0 else by_word
+    languages = tuple(
+        LanguageScores(
+            language,
+            len(own),
+            wer=by_word.of_rows(own).rate,
+            cer=by_character.of_rows(own).rate,
+            metric="cer" if sum(balances[place] for place in own) > 0 else "wer",
+        )
+        for language, own in sorted(by_language.items(), key=lambda pair: pair[0] or "")
+    )
     scores = SpeechScores(
         rows=len(speakers),
         wer=by_word.rate,
@@ -68,6 +84,8 @@ def score_speech(rows: Iterable[Transcribed]) -> tuple[SpeechScores, Tally]:
         insertions=edits["insert"],
         normalizer=Normalizer(NAME, VERSION),
         raw=RawScores(rate(raw_word_errors, raw_words), rate(raw_character_errors, raw_characters)),
+        style=style_of(hypotheses),
+        languages=languages if any(by_language) else (),
     )
     return scores, leading
 

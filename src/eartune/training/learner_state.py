@@ -6,9 +6,14 @@ from eartune.families.learner import KeepsState, Learner
 from eartune.training.processes import Processes
 
 
-def refresh_state(learner: Learner, updates: int, processes: Processes) -> None:
-    if isinstance(learner, KeepsState) and learner.is_stale(updates):
-        learner.restore(processes.broadcast(learner.refresh(updates) if processes.is_main else {}))
+def refresh_state(learner: Learner, updates: int | None, processes: Processes) -> None:
+    """`updates` is None where something else than training has changed the weights."""
+    if isinstance(learner, KeepsState) and (updates is None or learner.is_stale(updates)):
+        learner.restore(
+            processes.broadcast(
+                learner.refresh(1 if updates is None else updates) if processes.is_main else {}
+            )
+        )
 
 
 def state_of(learner: Learner) -> dict[str, Tensor]:

@@ -140,7 +140,7 @@ class Loop:
         extents = [
             unit.extent for update in self.sampler.plan(self.sampler.examples[:2000], 0) for unit in update
         ]
-        longest = max(*extents, *map(self.family.learner.length, self.sampler.examples))
+        longest = max(*extents, self.sampler.longest())
         sharers = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
         moments_held = 2 / 3 if state.step else 0  # a resumed run has loaded Adam's already
         trainable = round(self.trainable.count * (1 - moments_held))
@@ -197,8 +197,9 @@ class Loop:
 
     def _take(self, step: Step, fetch: Callable[[], Prefetched], advance: Advance) -> float:
         state = self.state
-        began = time.perf_counter()
+        began = time.perf_counter() - self.sampler.labelling_seconds
         pending = fetch()
+        began += self.sampler.labelling_seconds
         update, waited = pending.update, time.perf_counter() - began
         if not self.best and state.best_step == state.step:
             self.best = self.trainable.snapshot()

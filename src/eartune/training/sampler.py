@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,23 @@ class Update:
     units: list[Unit]
 
 
+@dataclass(frozen=True)
+class Replay:
+    """Each source goes round in its own order, and gives every update the same amount of audio."""
+
+    sources: Sequence[Sequence[Example]]
+    seconds: Seconds  # from each source, for each update
+
+    def examples(self, step: int) -> list[Example]:
+        chosen: list[Example] = []
+        for source in filter(None, self.sources):
+            lengths = np.array([example.seconds for example in source], float)
+            starts, total = np.cumsum(lengths) - lengths, lengths.sum()
+            share = min(self.seconds, total)
+            chosen += itertools.compress(source, (starts - (step - 1) * share) % total < share)
+        return chosen
+
+
 def count_updates(examples: Sequence[Example], batch_size: int | None, batch_seconds: Seconds | None) -> int:
     """In one pass over these examples. It is the same in every epoch, whatever augmentation does."""
     if batch_size is not None:
@@ -35,8 +53,16 @@ def count_updates(examples: Sequence[Example], batch_size: int | None, batch_sec
 class Sampler:
     """Epochs over examples that are all known."""
 
-    def __init__(self, family: Family, examples: Sequence[Example], settings: TrainSettings) -> None:
+    def __init__(
+        self,
+        family: Family,
+        examples: Sequence[Example],
+        settings: TrainSettings,
+        replay: Replay | None = None,
+    ) -> None:
         self.family, self.examples, self.settings = family, examples, settings
+        self.replay = replay or Replay((), 0.0)
+        self.labelling_seconds = 0.0  # of the time taken to give updates, what was no part of training
         self.is_speech = family.traits.modality == "speech"
 
     def updates(self, done: int) -> Iterator[Update]:
@@ -45,13 +71,20 @@ class Sampler:
         for epoch in itertools.count(done // per_epoch):
             for step, units in enumerate(self._epoch(epoch), epoch * per_epoch + 1):
                 if step > done:
-                    yield Update(step, step / per_epoch, units)
+                    yield Update(step, step / per_epoch, units + self._replayed(step))
 
     def repeated_units(self, steps: int) -> list[Unit]:
         """The units that recur unchanged within `steps` steps, and so are worth encoding once."""
         if not self.family.network.encoder_frozen or steps <= self._count(self.examples):
             return []
         return [unit for update in self._fixed_plan for unit in update]
+
+    def longest(self) -> float:
+        return max(map(self.family.learner.length, itertools.chain(self.examples, *self.replay.sources)))
+
+    def _replayed(self, step: int) -> list[Unit]:
+        learner = self.family.learner
+        return learner.set_windows([Unit((row,), learner.length(row)) for row in self.replay.examples(step)])
 
     def _count(self, examples: Sequence[Example]) -> int:
         return count_updates(examples, self.settings.batch_size, self.settings.batch_seconds)
@@ -99,10 +132,13 @@ class StreamSampler(Sampler):
         family: Family,
         first_buffer: Sequence[Example],
         settings: TrainSettings,
+        replay: Replay | None,
         buffers: Callable[[], Iterator[Sequence[Example]]],
+        relabel: Callable[[Sequence[Example]], Sequence[Example]],
     ) -> None:
-        super().__init__(family, first_buffer, settings)
-        self.buffers = buffers
+        """`relabel` may be slow, so it is spared the buffers that a resumed run has done."""
+        super().__init__(family, first_buffer, settings, replay)
+        self.buffers, self.relabel = buffers, relabel
 
     def updates(self, done: int) -> Iterator[Update]:
         step = number = 0
@@ -113,10 +149,13 @@ class StreamSampler(Sampler):
                 if step + (count := self._count(examples)) <= done:
                     step += count
                     continue
-                for units in self.plan(examples, number):
+                began = time.perf_counter()
+                labelled = self.relabel(examples)
+                self.labelling_seconds += time.perf_counter() - began
+                for units in self.plan(labelled, number):
                     step += 1
                     if step > done:
-                        yield Update(step, passes, units)
+                        yield Update(step, passes, units + self._replayed(step))
             if step == before_pass:
                 raise DataError("The stream gave no usable rows when it was read again.")
 

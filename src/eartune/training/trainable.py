@@ -58,6 +58,10 @@ class Trainable:
     def count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters.values())
 
+    def linear_parameters(self) -> dict[str, Tensor]:
+        """Those that the merged weights are linear in. An adapter adds B @ A, and B starts at zero."""
+        return {name: value for name, value in self.parameters.items() if ".lora_A." not in name}
+
     def snapshot(self) -> dict[str, Tensor]:
         return {name: value.detach().to("cpu", copy=True) for name, value in self.parameters.items()}
 

@@ -50,6 +50,9 @@ class ClassifierLearner(Learner):
         labels = {example.label for example in examples if example.label is not None}
         return self._head_is_trained and all(self.class_of(label) is not None for label in labels)
 
+    def starts_trained(self) -> bool:
+        return self._head_is_trained
+
     def class_of(self, label: Label) -> int | None:
         """The label's place among the logits. A table may spell as "1" what a frame held as 1."""
         names = [str(known) for known in self.labels]

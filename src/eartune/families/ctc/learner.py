@@ -97,6 +97,9 @@ class CtcLearner(Learner):
     def can_score(self, examples: Sequence[Example]) -> bool:
         return self.reader.lack is None
 
+    def starts_trained(self) -> bool:
+        return self._change != "built"
+
     def settle(self, examples: Sequence[Example], settings: TrainSettings) -> TrainSettings:
         require_transcription(settings.task)
         if self.languages and settings.language is None:
@@ -159,6 +162,9 @@ class CtcLearner(Learner):
             torch.stack([(logits.hidden.argmax(-1) == blank_id) & spoken, spoken]).sum((1, 2)).tolist()
         )
         return Loss(total, int(sizes.clamp(min=1).sum()), {"blank_share": (blank, whole)} if whole else {})
+
+    def logits(self, batch: Batch) -> Sequence[Tensor]:
+        return self.network(batch).clips()
 
     def diagnose(self, shares: Mapping[str, Sequence[float]], steps: int) -> str | None:
         history = shares.get("blank_share", ())

@@ -10,7 +10,16 @@ from eartune.data.example import Example, Problem
 from eartune.families.encoder_decoder.network import EncoderDecoderNetwork
 from eartune.families.encoder_decoder.reader import MAX_SECONDS
 from eartune.families.encoder_decoder.tokens import Tokens
-from eartune.families.learner import SEGMENT, DataSize, Item, Learner, Loss, Recipe, next_token_loss
+from eartune.families.learner import (
+    SEGMENT,
+    DataSize,
+    Item,
+    Learner,
+    Loss,
+    Recipe,
+    next_token_logits,
+    next_token_loss,
+)
 from eartune.models.batch import Batch, padded_labels
 from eartune.models.dropout import set_dropout_rates
 from eartune.options import TrainSettings
@@ -27,6 +36,7 @@ class EncoderDecoderLearner(Learner):
     def __init__(self, network: EncoderDecoderNetwork, tokens: Tokens, is_new: bool) -> None:
         self.network, self.encoder, self.tokens = network, network.encoder, tokens
         self._is_new = is_new  # joined just now, and not yet trained
+        self.has_style = not is_new
         self._is_prepared = self._has_warned_of_unknown = False
 
     def faults(self, example: Example, settings: TrainSettings) -> Iterator[Problem]:
@@ -51,6 +61,9 @@ class EncoderDecoderLearner(Learner):
 
     def can_score(self, examples: Sequence[Example]) -> bool:
         return not self._is_new or self._is_prepared
+
+    def starts_trained(self) -> bool:
+        return not self._is_new
 
     def recipe(self, size: DataSize, settings: TrainSettings) -> Recipe:
         weights = sum(parameter.numel() for parameter in self.network.parameters())
@@ -102,3 +115,7 @@ class EncoderDecoderLearner(Learner):
         return next_token_loss(
             self.network, batch, encoded, start=tokens.start, end=tokens.end, pad=tokens.pad
         )
+
+    def logits(self, batch: Batch) -> Sequence[Tensor]:
+        tokens = self.tokens
+        return next_token_logits(self.network, batch, start=tokens.start, end=tokens.end, pad=tokens.pad)

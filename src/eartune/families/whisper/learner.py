@@ -11,7 +11,17 @@ from torch import Tensor
 from eartune.audio.clip import Samples, describe
 from eartune.data.example import Example, Problem
 from eartune.data.plan import Unit
-from eartune.families.learner import SEGMENT, DataSize, Item, Learner, Loss, Recipe, misfit, next_token_loss
+from eartune.families.learner import (
+    SEGMENT,
+    DataSize,
+    Item,
+    Learner,
+    Loss,
+    Recipe,
+    misfit,
+    next_token_logits,
+    next_token_loss,
+)
 from eartune.families.predictor import Input
 from eartune.families.whisper import windows
 from eartune.families.whisper.engine import WhisperEngine
@@ -28,7 +38,8 @@ from eartune.options import Seconds, TrainSettings
 from eartune.progress import note
 
 TINY_WIDTH = 384
-TINY_RATE = 5e-5
+TINY_RATE, TINY_HIGH_RATE = 2e-5, 5e-5
+ENOUGH_UPDATES = 110
 # A model that has had fewer updates than this has not learnt short windows, and is still decoded at 30 s.
 STEPS_TO_LEARN_WINDOWS = 20
 REFRESH_UPDATES = 8  # between refreshes of the cached padding
@@ -37,7 +48,7 @@ LOG_MEL_RANGE, LOWEST_LOG_MEL = 2.0, -1.5
 
 
 class WhisperLearner(Learner):
-    may_ignore_audio = True
+    may_ignore_audio = has_style = True
 
     def __init__(self, network: WhisperNetwork, reader: WhisperReader, cache: PaddingCache) -> None:
         self.network, self.reader, self.prompts = network, reader, reader.prompts
@@ -53,7 +64,8 @@ class WhisperLearner(Learner):
             )
             yield Problem.error(example, "too_long", what, SEGMENT)
         # Capitals take far more tokens than the lower case that an all-capitals corpus is trained in.
-        text = example.text.lower() if example.text.isupper() and not self.is_prepared else example.text
+        may_lower = not self.is_prepared or settings.style != "learn"
+        text = example.text.lower() if example.text.isupper() and may_lower else example.text
         if (tokens := len(prompts.spell(text))) > prompts.room:
             total = tokens + prompts.max_tokens - prompts.room
             what = f"The text is {total} tokens with its prefix, and Whisper takes {prompts.max_tokens}."
@@ -81,14 +93,19 @@ class WhisperLearner(Learner):
 
     def recipe(self, size: DataSize, settings: TrainSettings) -> Recipe:
         hours = size.seconds / 3600
-        # Wider models want gentler rates: 5e-5 for tiny, 1.8e-5 for small and 8e-6 for large.
-        lr = TINY_RATE * min(1.0, TINY_WIDTH / self.network.model.config.d_model) ** 1.5
-        if settings.lora:
-            lr *= 10
         # About eight clips up to an hour of audio, growing with the square root to 64 at 64 hours.
-        clips = 8 * min(8.0, max(1.0, math.sqrt(hours)))
-        epochs = 6 if hours < 0.5 else 4 if hours < 3 else 3 if hours < 30 else 2
-        return Recipe(lr=lr, epochs=epochs, batch=clips * size.seconds / size.rows)
+        batch = 8 * min(8.0, max(1.0, math.sqrt(hours))) * size.seconds / size.rows
+        per_epoch = size.updates_in_epoch(settings, batch)
+        epochs = min(8, max(3 if hours < 30 else 2, round(ENOUGH_UPDATES / per_epoch)))
+        # Many small steps forget less than a few large ones, so only a short run takes larger ones.
+        steps = min(
+            per_epoch * (settings.epochs or (math.inf if settings.max_steps else epochs)),
+            settings.max_steps or math.inf,
+        )
+        lr = min(TINY_HIGH_RATE, TINY_RATE * max(1.0, math.sqrt(ENOUGH_UPDATES / steps)))
+        # Wider models want gentler rates.
+        scale = min(1.0, TINY_WIDTH / self.network.model.config.d_model) ** 1.5 * (10 if settings.lora else 1)
+        return Recipe(lr * scale, epochs, batch, high_lr=TINY_HIGH_RATE * scale)
 
     def prepare(self, examples: Sequence[Example], settings: TrainSettings, steps: int) -> None:
         prompts, stock = self.prompts, self.network.model.model
@@ -181,6 +198,14 @@ class WhisperLearner(Learner):
             fitted.append(replace(unit, window=window))
         return fitted
 
+    def set_starting_windows(self, units: list[Unit]) -> list[Unit]:
+        if self._kind == "fitted":
+            return [replace(unit, window=FULL_WINDOW) for unit in units]
+        return self.set_windows(units)
+
+    def starts_trained(self) -> bool:
+        return True
+
     def collate(self, items: Sequence[Item], device: torch.device) -> Batch:
         targets = [target_tokens(item.unit, self.prompts) for item in items]
         # Padding is told by position, because the pad and end tokens share an id.
@@ -218,6 +243,10 @@ class WhisperLearner(Learner):
             batch = batch | _cached(padding, speech_seconds(batch["input_features"])) if padding else batch
         start, end = self.prompts.start, self.prompts.end
         return next_token_loss(self.network, batch, encoded, start=start, end=end, pad=end)
+
+    def logits(self, batch: Batch) -> Sequence[Tensor]:
+        start, end = self.prompts.start, self.prompts.end
+        return next_token_logits(self.network, batch, start=start, end=end, pad=end)
 
 
 def _cached(padding: Padding, lengths: Sequence[Seconds]) -> Batch:

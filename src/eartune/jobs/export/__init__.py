@@ -137,10 +137,12 @@ def _try_faster_whisper(
         if trials[-1].passed:
             return tuple(trials)
     if trials:
+        assert verifier.long is not None
         warn(
             f"In stock faster-whisper the error is at best {min(trial.error for trial in trials):.1%}, against "
-            f"the source's {trials[0].source_error:.1%}. It always sends 30 s windows: run this export with "
-            "eartune, or train again with --window full."
+            f"the source's {trials[0].source_error:.1%}, and of a long recording's {verifier.long.words:,} words it "
+            f"wrote at most {max(trial.long_words or 0 for trial in trials):,}. It always sends 30 s windows: run "
+            "this export with eartune, or train again with --window full or with --keep on long recordings."
         )
     else:
         note("faster-whisper is not installed, so the export was not tried in it.")

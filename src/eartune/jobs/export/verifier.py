@@ -10,14 +10,15 @@ import numpy as np
 
 from eartune.data.example import Example
 from eartune.errors import DataError
-from eartune.families.predictor import Predictor, Traits
+from eartune.families.predictor import Input, Predictor, Traits
 from eartune.inference.assess import assessment_of, compare
 from eartune.inference.predict import predict, with_window
+from eartune.jobs.export.long_recording import LongRecording, count_words, long_recording, stops_early
 from eartune.options import DecodeOptions
 from eartune.prediction import Prediction
 from eartune.progress import warn
 from eartune.report.wording import count
-from eartune.results.export import ERROR_NAMES, DifferentRow, FasterWhisperTrial, Verification
+from eartune.results.export import ERROR_NAMES, DifferentRow, FasterWhisperTrial, LongTrial, Verification
 from eartune.results.scores import SpeechScores
 
 # Two runtimes add in different orders, so two tokens that are all but tied can change places.
@@ -49,6 +50,7 @@ class Verifier:
     options: DecodeOptions
     traits: Traits  # the export's, so that both models' texts are normalised for its language
     said: Sequence[Prediction] = ()  # by the source
+    long: LongRecording | None = None
 
     def verify(
         self, export: Predictor, int8: bool, allowance: float, *, may_be_foreign: bool
@@ -103,6 +105,22 @@ class Verifier:
                 )
             elif scarce and not failures:
                 warn(f"int8 passed, on little evidence. {scarce}".strip())
+        long = None
+        if self.traits.hears:
+            long = self._try_long(export)
+            # Where the source is guessing, any rounding changes how much it writes.
+            is_telling = source_error <= FOREIGN_ERROR
+            if stops_early(long.export_words, long.source_words) and (is_telling or not int8):
+                failures.append(
+                    f"On a recording of {long.seconds:.0f} s it wrote {long.export_words:,} words, and its source "
+                    f"{long.source_words:,}."
+                )
+            elif stops_early(long.source_words, long.words) and is_telling:
+                warn(
+                    f"The source itself stops early on long speech: it wrote {long.source_words:,} words for "
+                    f"{long.seconds:.0f} s, and {long.words:,} for the same speech in clips. Train it with "
+                    "--keep on long recordings, or with a larger --blend."
+                )
         return Verification(
             data=self.name,
             rows=rows,
@@ -121,7 +139,16 @@ class Verifier:
                 )
                 for row in differing
             ),
+            long=long,
         )
+
+    def _try_long(self, export: Predictor) -> LongTrial:
+        long = long_recording(self.examples, self.said)
+        theirs, ours = (
+            count_words(predict(model, [long.example], self.options)[0]) for model in (self.source, export)
+        )
+        self.long = replace(long, words=theirs if long.words is None else long.words)
+        return LongTrial(long.example.seconds or 0.0, self.long.words or 0, theirs, ours)
 
     def try_other(
         self, other: Predictor, settings: dict[str, object], allowance: float
@@ -133,8 +160,12 @@ class Verifier:
         singly = replace(self.options, batch_size=1)  # as it works, and progress is shown by the batch
         ours = assessment_of(self.traits, examples, predict(other, examples, singly))
         difference = compare(ours, theirs)
-        passed = difference.value <= allowance or difference.verdict != "worse"
-        return FasterWhisperTrial(settings, len(rows), theirs.scores.error, ours.scores.error, passed)
+        assert self.long is not None
+        # Whole, as a user gives it, and not cut at its pauses first.
+        words = count_words(other.predict([Input(self.long.example, self.long.samples)], singly)[0])
+        is_close = difference.value <= allowance or difference.verdict != "worse"
+        passed = is_close and not stops_early(words, self.long.words or 0)
+        return FasterWhisperTrial(settings, len(rows), theirs.scores.error, ours.scores.error, passed, words)
 
     def _run(self, model: Predictor) -> Run:
         began = time.perf_counter()

@@ -7,7 +7,14 @@ from typing import Any
 
 from eartune.errors import DataError, OptionError
 from eartune.options import TrainSettings, flag
-from eartune.options.config import laid_over
+from eartune.options.config import laid_over, later_settings
+
+
+def upgraded(record: Mapping[str, Any]) -> dict[str, Any]:
+    """A run that began before a setting existed goes on without what that setting brought."""
+    later = later_settings(record["settings"])
+    chosen = [*record["chosen_by_eartune"], *later]
+    return {**record, "settings": record["settings"] | later, "chosen_by_eartune": chosen}
 
 
 def as_before(given: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,8 +34,8 @@ def differences(
     # A setting that a later eartune added has its default in older runs.
     stored = asdict(TrainSettings()) | record["settings"]
     found = []
-    for role, prints in fingerprint.items():
-        old = record["fingerprint"].get(role, {})
+    for role in {**record["fingerprint"], **fingerprint}:
+        old, prints = (each.get(role, {"rows": 0}) for each in (record["fingerprint"], fingerprint))
         changed = [name for name in prints.keys() & old.keys() if prints[name] != old[name]]
         if "rows" in changed:
             found.append(f"the {role} data had {old['rows']:,} usable rows, and now has {prints['rows']:,}")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,11 @@ from eartune.families.learner import Recipe
 from eartune.families.registry import load_family
 from eartune.inference.assess import Assessment
 from eartune.jobs.reporting import analyse, write_run_report
-from eartune.jobs.train.resuming import as_before, differences, different_run, require_agreement
-from eartune.jobs.train.scorer import Decoded, Scorer, assessment, shuffled_error
-from eartune.jobs.train.settings import announce, requested, resolve
+from eartune.jobs.train.findings import losses_kept, losses_on, unmeasured
+from eartune.jobs.train.fitting import Fitting
+from eartune.jobs.train.resuming import as_before, differences, different_run, require_agreement, upgraded
+from eartune.jobs.train.scorer import Decoded, Scorer, scoring_options, shuffled_error
+from eartune.jobs.train.settings import requested, resolve
 from eartune.jobs.train.training_data import ScoredSet, TrainingData, gather_data, validation_manifest
 from eartune.models.devices import is_out_of_memory, keep_few_kernels
 from eartune.options import (
@@ -34,19 +36,14 @@ from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.report.analysis import Analysis, Training
 from eartune.report.wording import distinct_names
-from eartune.results.train import Change, TrainResult
+from eartune.results.train import Change, Kept, TrainResult
 from eartune.runtimes.manifest import read_manifest
 from eartune.training.atomic import explained_write, staged_folder, write_atomically
 from eartune.training.checkpoints import Checkpoints
-from eartune.training.frozen import FrozenCache
 from eartune.training.health import diagnose_ignored_audio
-from eartune.training.loop import Loop, Validation
 from eartune.training.memory import SMALLER_MODEL
-from eartune.training.objective import SupervisedObjective
 from eartune.training.processes import Processes
 from eartune.training.run_folder import RunFolder
-from eartune.training.sampler import Sampler, StreamSampler
-from eartune.training.trainable import Trainable
 
 
 def run_training(run: RunOptions, given: dict[str, Any]) -> TrainResult:
@@ -74,12 +71,14 @@ class _Run:
     settings: TrainSettings
     recipe: Recipe
     steps: int
+    can_forget: bool  # the starting model already does the task
 
     def __init__(
         self, run: RunOptions, given: dict[str, Any], folder: RunFolder, processes: Processes
     ) -> None:
         self.run, self.given, self.folder, self.processes = run, given, folder, processes
         self.record: dict[str, Any] | None = processes.on_main(folder.read)
+        self.record = self.record and upgraded(self.record)
         # A run that failed before its first update must not stand in the way of the options that mend it.
         is_untrained = processes.on_main(folder.is_untrained)
         asked = as_before(given, self.record) if self.record and not is_untrained else dict(given)
@@ -90,8 +89,10 @@ class _Run:
             processes.on_main(folder.forget)
         if is_untrained:
             self.record = None
-        self.scorer = Scorer(folder.cache / "predictions", processes, self.settings.decoding())
-        self.best_decoded: Decoded | None = None  # the validation rows, if this launch found the best step
+        self.scorer = Scorer(
+            folder.cache / "predictions", processes, scoring_options(self.settings.decoding())
+        )
+        self.decoded: Decoded | None = None  # the validation rows, if this launch made the model
 
     def _load_and_resolve(self, asked: dict[str, Any]) -> dict[str, Any]:
         """Load the model, check the data and resolve the settings. Gives what every process must find alike."""
@@ -123,14 +124,14 @@ class _Run:
     def finish(self) -> TrainResult:
         record, data = self.record or {}, self.data
         outcome: dict[str, Any] = record.get("outcome") or {}
-        is_same_plan = (record.get("planned_steps"), record.get("settings", {}).get("patience")) == (
-            self.steps,
-            self.settings.patience,
+        is_same_plan = record.get("planned_steps") == self.steps and all(
+            record["settings"].get(name) == getattr(self.settings, name) for name in ("patience", "blend")
         )
         is_finished = outcome and is_same_plan and self.processes.on_main(self.folder.model.is_dir)
         resumed_from = outcome["steps"] if is_finished else self._resume_step()
         if not is_finished:
             self._write_record(None)
+        self.can_forget = self.family.learner.can_score(data.examples)
         sets = [*filter(None, [data.validation]), *data.tests]
         befores = [self.scorer.before(self.family, rows) for rows in sets]
 
@@ -196,49 +197,12 @@ class _Run:
         self.processes.on_main(lambda: self.folder.write(record))
 
     def _train(self, resume_step: int) -> dict[str, Any]:
-        family, data, settings = self.family, self.data, self.settings
-        torch.manual_seed(settings.seed)
-        family.learner.prepare(data.examples, settings, self.steps)
-        trainable = Trainable(family, settings)
-        announce(family, settings, data, self.steps, trainable.count, self.processes.size)
-        sampler = Sampler(family, data.examples, settings)
-        spool = self.folder.spool / str(self.processes.rank)
-        if data.stream:
-            sampler = StreamSampler(family, data.examples, settings, partial(data.buffers, family, spool))
-        frozen = FrozenCache(self.folder.cache / "frozen")
-        loop = Loop(
-            trainable=trainable,
-            objective=SupervisedObjective(family, frozen),
-            sampler=sampler,
-            cache=frozen,
-            validate=self._validate if data.validation else None,
-            settings=settings,
-            options=self.run,
-            recipe=self.recipe,
-            steps=self.steps,
-            folder=self.folder,
-            processes=self.processes,
+        fitting = Fitting(
+            self.family, self.data, self.settings, self.run, self.recipe, self.steps, self.folder, self.scorer
         )
-        state = loop.run(resume_step)
-        self.best_decoded = loop.best_validation.predictions if loop.best_validation else None
-        trainable.merge()
+        outcome, self.decoded = fitting.run(resume_step)
         self.processes.on_main(self._write_model)
-        return {
-            "steps": state.step,
-            "best_step": state.best_step or state.step,
-            "train_seconds": state.train_seconds,
-            "audio_seconds": state.audio_seconds,
-            "padding": max(0.0, 1 - state.real_size / state.padded_size),
-            "skipped": data.skipped,
-            "skipped_updates": len(state.skipped_steps),
-            "findings": list(state.findings.values()),
-        }
-
-    def _validate(self, step: int) -> Validation:
-        assert self.data.validation is not None
-        decoded = self.scorer.decode(self.family, self.data.validation)
-        scores = assessment(self.data.validation, decoded).scores
-        return Validation(scores.error, scores.metrics(), scores.headline(), decoded)
+        return outcome
 
     def _write_model(self) -> None:
         with staged_folder(self.folder.model) as staged:
@@ -249,13 +213,18 @@ class _Run:
             write_atomically(self.folder.path / "validation.jsonl", manifest)
 
     def _after(self, rows: ScoredSet, trained: Callable[[], Family]) -> Assessment:
-        known = self.best_decoded if rows is self.data.validation else None
+        known = self.decoded if rows is self.data.validation else None
         return self.scorer.remembered("after", rows, lambda: known or self.scorer.decode(trained(), rows))
 
     def _result(
         self, outcome: dict[str, Any], resumed_from: int, changes: list[Change], analyses: Sequence[Analysis]
     ) -> TrainResult:
-        found = [_got_worse(each) for each in changes if each.before and each.after.error > each.before.error]
+        blend, kept = outcome.get("blend", 0.0), tuple(map(Kept.of, outcome.get("kept", ())))
+        found = [
+            finding
+            for change, analysis in zip(changes, analyses, strict=True)
+            for finding in losses_on(analysis, change.data, self.settings, blend)
+        ] + [finding for each in kept for finding in losses_kept(each, blend)]
         shuffled = None
         validation = changes.pop(0) if self.data.validation else None
         if validation and self.family.learner.may_ignore_audio:
@@ -266,8 +235,10 @@ class _Run:
                 found.append(ignored)
         for finding in found:
             warn(finding)
+        if remark := self._remark():
+            note(remark)
         return TrainResult(
-            **{**outcome, "findings": (*outcome["findings"], *found)},
+            **{**outcome, "findings": (*outcome["findings"], *found), "kept": kept},
             model=self.folder.model,
             report=self.folder.path / "report.html",
             resumed_from=resumed_from,
@@ -278,19 +249,23 @@ class _Run:
             tests=tuple(changes),
         )
 
+    def _remark(self) -> str | None:
+        data = self.data
+        return (
+            unmeasured(bool(data.seconds)) if self.can_forget and not data.tests and not data.kept else None
+        )
+
     def _write_report(self, result: TrainResult, analyses: Sequence[Analysis]) -> None:
         data, folder, settings = self.data, self.folder, self.settings
         training = Training(
-            len(data.examples), data.seconds, folder.metrics, result.best_step, result.findings
+            len(data.examples),
+            data.seconds,
+            folder.metrics,
+            result.best_step,
+            result.findings,
+            result.blend,
+            result.kept,
+            self._remark(),
         )
         with explained_write(result.report):
             write_run_report(folder.path, settings.model or "", analyses, asdict(settings), training)
-
-
-def _got_worse(change: Change) -> str:
-    assert change.before is not None and change.difference is not None
-    doubt = "" if change.difference.verdict == "worse" else " With this little data, that may be chance."
-    return (
-        f"The model got worse on {change.data}: {change.before.headline()} before training, and "
-        f"{change.after.headline()} after.{doubt} A lower --lr, fewer --epochs or --lora changes it less."
-    )

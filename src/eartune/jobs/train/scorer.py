@@ -27,11 +27,14 @@ FORMAT_VERSION = 1
 Decoded = dict[str, Any]  # JSON: the model's traits, a prediction for each row, and the time they took
 
 
+def scoring_options(options: DecodeOptions) -> DecodeOptions:
+    # The model knows whether it was trained for fitted windows; the starting one usually was not.
+    return replace(options, window=None if options.window == "fitted" else options.window)
+
+
 class Scorer:
     def __init__(self, folder: Path, processes: Processes, options: DecodeOptions) -> None:
-        self.folder, self.processes = folder, processes
-        # The model knows whether it was trained for fitted windows; the starting one usually was not.
-        self.options = replace(options, window=None if options.window == "fitted" else options.window)
+        self.folder, self.processes, self.options = folder, processes, options
         self.has_decoded = False
 
     def decode(self, family: Family, rows: ScoredSet) -> Decoded:

@@ -5,17 +5,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from eartune.errors import OptionError
 from eartune.families.family import Family
 from eartune.families.learner import DataSize, Recipe
+from eartune.inference.assess import assess
+from eartune.jobs.train.scorer import scoring_options
 from eartune.jobs.train.training_data import TrainingData
 from eartune.options import TrainSettings, flag
 from eartune.options.training import DEFAULT_LORA_RANK
 from eartune.progress import note, warn
+from eartune.scoring.intervals import rate
 from eartune.training.sampler import count_updates
 
 MOST_VALIDATIONS = 10  # where epochs are short
 MOST_STEPS_UNVALIDATED = 1000
+PROBED_ROWS = 32
+MOSTLY_WRONG = 0.65
 
 
 def requested(given: Mapping[str, Any]) -> TrainSettings:
@@ -25,7 +32,10 @@ def requested(given: Mapping[str, Any]) -> TrainSettings:
         )
     rank = given.get("lora_rank", DEFAULT_LORA_RANK if given.get("lora") else None)
     freeze = None if given.get("freeze") == "none" else given.get("freeze")
-    return TrainSettings.from_keywords(given, lora=rank is not None, lora_rank=rank, freeze=freeze)
+    style = None if given.get("style") == "auto" else given.get("style")
+    return TrainSettings.from_keywords(
+        given, lora=rank is not None, lora_rank=rank, freeze=freeze, style=style
+    )
 
 
 def resolve(family: Family, data: TrainingData) -> tuple[TrainSettings, Recipe, int]:
@@ -54,7 +64,7 @@ def resolve(family: Family, data: TrainingData) -> tuple[TrainSettings, Recipe, 
     settings = replace(
         asked,
         epochs=epochs,
-        lr=asked.lr or float(f"{recipe.lr:.2g}"),
+        lr=asked.lr or float(f"{_rate(family, data, recipe):.2g}"),
         batch_size=batch_size,
         batch_seconds=batch_seconds,
         # A frozen encoder's output is to be the same in every epoch.
@@ -62,6 +72,19 @@ def resolve(family: Family, data: TrainingData) -> tuple[TrainSettings, Recipe, 
         eval_every=asked.eval_every or (min(every, MOST_STEPS_UNVALIDATED) if data.validation else None),
     )
     return settings, recipe, steps
+
+
+def _rate(family: Family, data: TrainingData, recipe: Recipe) -> float:
+    if recipe.high_lr in (None, recipe.lr):
+        return recipe.lr
+    rows = data.examples[:: math.ceil(len(data.examples) / PROBED_ROWS)]
+    tally = assess(family, rows, replace(scoring_options(data.settings.decoding()), beams=1)).tally
+    # A row that loops counts as wrong, and no more.
+    error = rate(int(np.minimum(tally.errors, tally.lengths).sum()), int(tally.lengths.sum()))
+    if error < MOSTLY_WRONG:
+        return recipe.lr
+    note(f"The model gets {error:.0%} of a sample of the rows wrong, so it trains at a higher rate.")
+    return recipe.high_lr or recipe.lr
 
 
 def announce(

@@ -23,8 +23,8 @@ from eartune.data.tables.splits import role_of
 from eartune.errors import BadRowsError, OptionError
 from eartune.families.family import Family
 from eartune.jobs.strict_audit import strict_audit, warn_of_overlap
-from eartune.options import Data, DataOptions, RunOptions, Seconds, TrainSettings
-from eartune.progress import note
+from eartune.options import Data, DataOptions, DecodeOptions, RunOptions, Seconds, TrainSettings
+from eartune.progress import note, warn
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class TrainingData:
     skipped: int
     validation: ScoredSet | None = None
     tests: list[ScoredSet] = field(default_factory=list)
+    kept: list[ScoredSet] = field(default_factory=list)  # recordings of any length, without text
     stream: Stream | None = None
     skipped_elsewhere: int = 0  # of `skipped`, the rows of validation and test data
     held_digests: Digests | tuple[()] = ()  # the validation rows that were taken from a stream
@@ -79,10 +80,14 @@ def gather_data(
     note(f"Reading {corpus.name}" + (f": {columns}." if columns else "."))
     refusals: list[str] = []
 
-    def audited(source: Corpus, faults: Faults | None) -> Audit | None:
+    def audited(source: Corpus, faults: Faults | None, is_transcribed: bool = True) -> Audit | None:
         try:
             return strict_audit(
-                source, faults=faults, decode_labels=family.learner.decode_labels, skip_bad=settings.skip_bad
+                source,
+                faults=faults,
+                decode_labels=family.learner.decode_labels,
+                skip_bad=settings.skip_bad,
+                is_transcribed=is_transcribed,
             )
         except BadRowsError as error:
             refusals.append(str(error))
@@ -97,6 +102,12 @@ def gather_data(
             warn_of_overlap(training, found, source.name)
         return found
 
+    def to_keep(data: Data) -> Audit | None:
+        options = replace(reading, split=None, text_column=None, speaker_column=None)
+        source = all_of(read(data, options, modality="speech", need_target=False))
+        source.examples = [replace(example, text="", label_ids=None) for example in source.examples]
+        return audited(source, partial(family.input_faults, options=DecodeOptions()), is_transcribed=False)
+
     if training := audited(corpus, partial(family.learner.faults, settings=settings)):
         settings = family.learner.settle(training.examples, settings)
     validation_data = run.eval
@@ -105,17 +116,25 @@ def gather_data(
         note(f"Validating on the validation split of {corpus.name}.")
         validation_data = run.data
     validation = None if validation_data is None else other(validation_data, "validation")
-    tests = [other(source, "test") for source in _test_sources(run.test)]
+    tests = [other(source, "test") for source in _sources(run.test)]
+    kept = list(filter(None, map(to_keep, _sources(run.keep))))
     if refusals or training is None:
         raise BadRowsError("\n\n".join(refusals))
 
-    sets = [training, *filter(None, [validation, *tests])]
+    sets = [training, *filter(None, [validation, *tests]), *kept]
     data = TrainingData(
         training.examples, settings, {}, sum(found.skipped for found in sets), stream=corpus.stream
     )
     data.skipped_elsewhere = data.skipped - training.skipped
     data.tests = [ScoredSet(found.name, found.examples, fingerprint(found)) for found in tests if found]
     data.fingerprint["training"] = fingerprint(training)
+    for number, found in enumerate(kept, 1):
+        data.kept.append(ScoredSet(found.name, found.examples, fingerprint(found)))
+        data.fingerprint["--keep" + f" number {number}" * (number > 1)] = data.kept[-1].fingerprint
+        for scored in sets[: -len(kept)]:
+            if shared := np.isin(found.digests, scored.digests).sum():
+                why = "pulls against its labels" if scored is training else "flatters its score"
+                warn(f"--keep {found.name} shares {shared:,} recording(s) with {scored.name}, which {why}.")
     if validation:
         data.validation = ScoredSet(validation.name, validation.examples, fingerprint(validation))
     elif not run.no_eval:
@@ -128,13 +147,13 @@ def gather_data(
     return data
 
 
-def _test_sources(test: Data | None) -> list[Data]:
+def _sources(data: Data | None) -> list[Data]:
     """A list of rows is one set; a list of paths, frames or lists is several."""
-    if test is None:
+    if data is None:
         return []
-    if not isinstance(test, list | tuple):
-        return [test]
-    return [test] if any(map(_is_row, test)) else list(test)
+    if not isinstance(data, list | tuple):
+        return [data]
+    return [data] if any(map(_is_row, data)) else list(data)
 
 
 def _is_row(item: object) -> bool:

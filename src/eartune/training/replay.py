@@ -1,0 +1,74 @@
+"""Replay: other speech joins each update, and is trained towards the starting model's own distribution."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from eartune.data.plan import Unit, micro_batches
+from eartune.families.family import Family
+from eartune.families.learner import Distils, Item, Loss
+from eartune.options import Seconds
+from eartune.progress import task
+from eartune.training.objective import Objective
+from eartune.training.prefetch import load_item
+from eartune.training.processes import Processes
+from eartune.training.sampler import Replay
+
+LIKELIEST = 64  # tokens that are kept at each position; the rest count as one
+WEIGHT = 1.0  # of a replayed token's divergence, beside a labelled token's loss
+SECONDS_AT_ONCE: Seconds = 60.0
+_LEAST_CHANCE = 1e-6
+
+
+class ReplayObjective:
+    """Made while the model has its starting weights. It keeps their answers, and so needs no second model."""
+
+    def __init__(self, supervised: Objective, family: Family, replay: Replay, processes: Processes) -> None:
+        assert isinstance(family.learner, Distils)
+        self.supervised, self.family, self.logits = supervised, family, family.learner.logits
+        # By the identity of the example, which `replay` keeps alive: (positions, LIKELIEST) tokens and chances.
+        self._targets: dict[int, tuple[Tensor, Tensor]] = {}
+        units = [Unit((row,), family.learner.length(row)) for source in replay.sources for row in source]
+        with task("Noting the starting model's answers", len(units)) as advance:
+            for batch in micro_batches(family.learner.set_starting_windows(units), SECONDS_AT_ONCE):
+                found = processes.broadcast(self._likeliest(batch) if processes.is_main else {})
+                for row, unit in enumerate(batch):
+                    self._targets[id(unit.example)] = found[f"tokens-{row}"], found[f"chances-{row}"]
+                advance(len(batch))
+
+    def _rows_logits(self, items: Sequence[Item]) -> Sequence[Tensor]:
+        with self.family.network.autocast():
+            return self.logits(self.family.learner.collate(items, self.family.device))
+
+    @torch.no_grad()
+    def _likeliest(self, units: Sequence[Unit]) -> dict[str, Tensor]:
+        found: dict[str, Tensor] = {}
+        for row, logits in enumerate(self._rows_logits([load_item(unit) for unit in units])):
+            chances, tokens = logits.softmax(-1).topk(min(LIKELIEST, logits.shape[-1]))
+            found |= {f"tokens-{row}": tokens.int().cpu(), f"chances-{row}": chances.cpu()}
+        return found
+
+    def loss(self, items: Sequence[Item]) -> Loss:
+        labelled = [item for item in items if id(item.unit.example) not in self._targets]
+        replayed = [item for item in items if id(item.unit.example) in self._targets]
+        loss = self.supervised.loss(labelled) if labelled else Loss(torch.zeros(()), 0)
+        if replayed:
+            logits = torch.cat(list(self._rows_logits(replayed)))
+            tokens, chances = (
+                torch.cat(parts).to(logits.device)
+                for parts in zip(*(self._targets[id(item.unit.example)] for item in replayed), strict=True)
+            )
+            total = divergence(logits, tokens.long(), chances)
+            loss.total = loss.total + WEIGHT * total
+            loss.shares["replay_divergence"] = (float(total.detach()), len(logits))
+        return loss
+
+
+def divergence(logits: Tensor, tokens: Tensor, chances: Tensor) -> Tensor:
+    """KL from the `chances` of some `tokens`, summed over the positions."""
+    log_chances = logits.log_softmax(-1).gather(-1, tokens)
+    rest, own_rest = ((1 - each.sum(-1)).clamp(min=_LEAST_CHANCE) for each in (chances, log_chances.exp()))
+    return (torch.xlogy(chances, chances) - chances * log_chances).sum() + (
+        rest * (rest / own_rest).log()
+    ).sum()
