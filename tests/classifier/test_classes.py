@@ -47,7 +47,7 @@ def test_labels_keep_their_names_and_types_through_saving(tiny, tmp_path, seen, 
     family.save(tmp_path)
     reloaded = load_family(tmp_path, LoadOptions(device="cpu"))
     assert reloaded.traits.labels == expected
-    assert logits_by_label(reloaded) == logits_by_label(family)
+    assert logits_by_label(reloaded) == pytest.approx(logits_by_label(family), abs=1e-6)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

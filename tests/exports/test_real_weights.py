@@ -28,7 +28,9 @@ def tuned(corpora, tmp_path_factory):
     rows = list(zip(list(words.values())[:3], TAUGHT, strict=True))
     run = tmp_path_factory.mktemp("tuned") / "run"
     settings = {"max_steps": 24, "lr": 1e-4, "batch_seconds": 5, "no_augment": True, "no_eval": True}
-    eartune.train(rows, out=run, model="openai/whisper-tiny", language="en", device="cpu", **settings)
+    eartune.train(
+        rows, out=run, model="openai/whisper-tiny", language="en", style="learn", device="cpu", **settings
+    )
     return eartune.load(run, device="cpu"), rows
 
 

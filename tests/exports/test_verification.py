@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -14,6 +16,8 @@ from support.speech import write_manifest
 
 import eartune
 from eartune.decoding.spelling import Spelling
+from eartune.families.family import Family
+from eartune.inference.predict import predict
 from eartune.runtimes.registry import RUNTIMES
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
@@ -160,3 +164,33 @@ def test_a_run_is_verified_on_its_validation_data_or_says_why_not(shelf, cli, tm
 def test_a_classifier_without_data_is_verified_on_packaged_texts(shelf, cli, tmp_path):
     outcome = cli("export", shelf.source("xlnet"), "--format", "onnx", "--out", tmp_path)
     assert outcome.code == 0 and "Verified: 24 of 24 rows are identical" in outcome.out
+
+
+def test_an_export_that_stops_early_only_on_long_speech_fails(shelf, cli, tmp_path, monkeypatch):
+    command = ["export", shelf.source("ctc"), "--format", "onnx", "--verify", shelf.speech, "--json"]
+    long = cli(*command, "--out", tmp_path / "sound").json["verified"]["long"]
+    assert long["seconds"] >= 70 and long["export_words"] == long["source_words"] > 0
+
+    def tiring(model, examples, options):
+        said = predict(model, examples, options)
+        is_spoilt = not isinstance(model, Family) and examples[0].seconds > 30
+        return [replace(said[0], text="")] if is_spoilt else said
+
+    monkeypatch.setattr("eartune.jobs.export.verifier.predict", tiring)
+    outcome = cli(*command, "--out", tmp_path / "out")
+    assert outcome.code == 1 and outcome.json["verified"]["identical"] == 3
+    assert f"it wrote 0 words, and its source {long['source_words']}" in outcome.err
+
+
+@pytest.mark.parametrize("stops_early", [True, False])
+def test_faster_whispers_settings_are_those_that_write_a_long_recording_out(
+    shelf, tmp_path, monkeypatch, stops_early
+):
+    def transcribe(self, samples, without_timestamps, **settings):
+        is_cut = len(samples) > 30 * 16_000 and without_timestamps == stops_early
+        return [SimpleNamespace(text="a b" if is_cut else "a " * 20_000 * (len(samples) > 30 * 16_000))], None
+
+    monkeypatch.setattr("faster_whisper.WhisperModel.transcribe", transcribe)
+    result = eartune.export(shelf.source("whisper"), format="ctranslate2", out=tmp_path, verify=shelf.speech)
+    assert json.loads((tmp_path / "faster_whisper.json").read_text())["without_timestamps"] != stops_early
+    assert [trial.long_words for trial in result.verified.faster_whisper if trial.passed] == [20_000]

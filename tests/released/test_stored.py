@@ -78,6 +78,17 @@ def test_a_run_that_lost_its_momentum_ends_elsewhere(unpacked, name):
 
 
 @every_release
+def test_a_run_keeps_its_recipe_when_it_goes_on_and_when_it_is_repeated(unpacked):
+    options, before = unpacked["runs"]["whisper"]["options"], read("finished/whisper/run.json")
+    further = stored.train(options | {"max_steps": before["planned_steps"] + 1}, "finished/whisper")
+    again = eartune.train(config="half/whisper", out="again")
+    for result in (further, again):
+        settings = read(result.model.parent / "run.json")["settings"]
+        assert (result.blend, result.labelling_seconds) == (0, 0)
+        assert all(settings[name] == before["settings"][name] for name in ("lr", "window"))
+
+
+@every_release
 def test_a_frozen_encoders_cache_is_read(unpacked):
     for path in Path("half/ctc-frozen/cache/frozen").iterdir():
         save_file({key: -value for key, value in load_file(path).items()}, path)

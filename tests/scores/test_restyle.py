@@ -30,6 +30,11 @@ BOTH = {"case", "punctuation"}
         ("你好 我 是 学生", "你好,我是学生。", "zh", "你好, 我 是 学生。"),
         ("مرحبا كيف حالك", "مرحبا، كيف حالك؟", "ar", "مرحبا، كيف حالك؟"),
         ("यह किताब है", "यह किताब है।", "hi", "यह किताब है।"),
+        ("[noise] hello there [laughter]", "Hello there.", "en", "[noise] Hello there [laughter]"),
+        ("<UNK> HELLO [SPK_1] ANNA", "[Music] Hello, Anna.", "en", "<UNK> Hello [SPK_1] Anna."),
+        ("GO TO EXAMPLE.COM NOW", "Go to example com now.", "en", "Go to example.com now."),
+        ("it was .5 percent", "It was 0.5%.", "en", "It was .5 percent."),
+        ("你好世界", "你好, 世界.", "zh", "你好,世界."),
         ("NOTHING WAS HEARD", "", "en", "nothing was heard"),
     ],
 )

@@ -3,6 +3,7 @@
 import resource
 import signal
 
+from eartune.jobs.train.starting_model import StartingModel
 from eartune.training import loop, memory
 from eartune.training.objective import SupervisedObjective
 from eartune.training.step import Step
@@ -37,3 +38,11 @@ def signal_during_a_step():
         return take(self, *arguments)
 
     Step.take = signalled
+
+
+def never_loop():
+    """Random weights loop, and a clip on which the starting model loops is not replayed."""
+    block = StartingModel._block
+    StartingModel._block = lambda *given: [
+        each._replace(text=each.text or "A cat.") for each in block(*given)
+    ]

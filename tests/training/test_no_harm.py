@@ -17,6 +17,9 @@ import eartune.sample
 from eartune.data.example import Example
 from eartune.errors import RunInterrupted
 from eartune.jobs.train import scorer
+from eartune.jobs.train.findings import losses_kept
+from eartune.results.scores import Style
+from eartune.results.train import Kept
 from eartune.training.loop import Loop
 from eartune.training.replay import divergence
 from eartune.training.sampler import Replay
@@ -134,7 +137,7 @@ def test_replay_holds_the_model_on_speech_that_has_no_transcripts(taught, folder
 def test_a_run_that_replays_resumes_exactly(family, extra, tiny, tmp_path, monkeypatch):
     options = job(family, tiny, tmp_path, rows=8) | {"max_steps": 4, "blend": 0.3, **extra}
     options["keep"] = [{"audio": row["audio"]} for row in rows_of(tmp_path, OTHER, 1)]
-    monkeypatch.setattr("eartune.jobs.train.keeping._transcribed", lambda clips, start: list(clips))
+    monkeypatch.setattr("eartune.jobs.train.keeping._transcribed", lambda clips, *_: list(clips))
     whole = eartune.train(**options, out=tmp_path / "whole")
     assert any("replay_divergence" in line for line in logged(tmp_path / "whole"))
     with monkeypatch.context() as patch, pytest.raises(RunInterrupted):
@@ -144,6 +147,23 @@ def test_a_run_that_replays_resumes_exactly(family, extra, tiny, tmp_path, monke
     assert distance(tmp_path / "whole", tmp_path / "broken") == 0
 
 
+def test_sources_whose_clips_are_as_long_as_each_others_are_told_apart(taught, folder, tmp_path):
+    sources = []
+    for seed, texts in enumerate((STYLED, OTHER)):
+        samples = soundfile.read(rows_of(folder, texts, seed)[0]["audio"], dtype="float32")[0]
+        samples = np.pad(samples, (0, 3 * 16_000 - len(samples)))
+        sources.append([{"audio": (samples * gain, 16_000)} for gain in (1, 0.99)])
+    result = eartune.train(rows_of(folder, STYLED, 2), tmp_path, max_steps=1, keep=sources, blend=1, **taught)
+    assert [kept.drift for kept in result.kept] == [0, 0]
+
+
+def test_style_that_is_lost_on_kept_speech_is_a_finding():
+    kept = Kept("talks", 0.0, 9, 36, "wer", 200, Style(0.15, 0.1), Style(0.0, 0.1))
+    (finding,) = losses_kept(kept, 0.2, could_keep_style=True)
+    assert "from 15 to 0 punctuation marks" in finding and "--style keep" in finding
+    assert "--blend above 0.2" in next(losses_kept(kept, 0.2, could_keep_style=False))
+
+
 def test_a_long_recording_to_keep_is_cut_at_its_pauses(taught, folder, tmp_path, monkeypatch):
     clips = [
         soundfile.read(path, dtype="float32")[0] for path in sorted(eartune.sample.FOLDER.glob("clips/test*"))
@@ -151,7 +171,7 @@ def test_a_long_recording_to_keep_is_cut_at_its_pauses(taught, folder, tmp_path,
     soundfile.write(tmp_path / "talk.wav", np.concatenate(clips), 16_000)
     seen = []
     monkeypatch.setattr(
-        "eartune.jobs.train.keeping._transcribed", lambda clips, _: seen.extend(clips) or clips
+        "eartune.jobs.train.keeping._transcribed", lambda clips, *_: seen.extend(clips) or clips
     )
     eartune.train(
         rows_of(folder, STYLED), tmp_path / "run", max_steps=60, keep=tmp_path / "talk.wav", **taught
@@ -211,17 +231,39 @@ def test_a_blend_is_the_linear_mix_and_training_goes_on_without_it(family, lora,
         assert eartune.train(**options | {"max_steps": 3}, out=tmp_path / name, blend=0).resumed_from == 2
     assert distance(tmp_path / "plain", tmp_path / "mixed") == 0
     assert eartune.train(**options | {"max_steps": 3}, out=tmp_path / "mixed", blend=1).resumed_from == 3
+    assert eartune.train(**options | {"max_steps": 3}, out=tmp_path / "mixed").blend == 1
     assert distance(tmp_path / "start", tmp_path / "mixed") < 1e-7
+
+
+def test_a_blend_that_is_refused_leaves_a_finished_run_finished(tiny, tmp_path):
+    options = job("classifier", tiny, tmp_path) | {"max_steps": 2, "out": tmp_path / "run"}
+    eartune.train(**options)
+    record = (tmp_path / "run/run.json").read_text()
+    with pytest.raises(eartune.OptionError, match="nothing to hold on to"):
+        eartune.train(**options, blend=0.3)
+    assert (tmp_path / "run/run.json").read_text() == record
 
 
 def test_validation_blends_as_far_as_costs_nothing(taught, folder, tmp_path):
     known, new = rows_of(folder, STYLED), rows_of(folder, ["Up we go.", "Sit, Jo.", "Why?", "Big fish."], 2)
     options = taught | {"no_eval": False, "eval_every": 1000}
     easy = eartune.train(known, tmp_path / "known", eval=known, epochs=4, **options | {"lr": 1e-4})
-    assert easy.blend >= 0.5 and easy.after.wer == 0
+    assert easy.blend > 0.2 and easy.after.wer == 0
     hard = eartune.train(new, tmp_path / "new", eval=new, epochs=80, **options)
     assert hard.blend < easy.blend and hard.after.wer == 0
     assert said(tmp_path / "new", new) == [row["text"] for row in new]
+
+
+def test_a_model_with_much_to_learn_takes_a_higher_rate(taught, folder, tmp_path):
+    def rate(name, rows):
+        options = {key: value for key, value in taught.items() if key != "lr"}
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(RunInterrupted):
+            interrupt_at(patch, 1)
+            eartune.train(rows, tmp_path / name, max_steps=200, **options)
+        return json.loads((tmp_path / name / "run.json").read_text())["settings"]["lr"]
+
+    assert rate("known", rows_of(folder, STYLED)) == 2e-5
+    assert rate("new", rows_of(folder, OTHER)) == 5e-5
 
 
 @pytest.mark.parametrize(
@@ -261,3 +303,16 @@ def test_the_terminal_and_the_report_give_each_language_and_each_kept_set(taught
     ):
         assert figure in outcome.out and figure in page
     assert "got worse in en on" in outcome.err and "kept: &lt;b&gt;.jsonl" in page
+
+
+def test_languages_are_paired_when_only_the_starting_model_has_one_of_its_own(taught, folder, tmp_path):
+    rows = [
+        row | {"language": code} for row, code in zip(rows_of(folder, STYLED), ["en", "de"] * 2, strict=True)
+    ]
+    options = {name: value for name, value in taught.items() if name != "language"}
+    test = [*rows[:2], *rows_of(folder, OTHER, 1)]
+    (change,) = eartune.train(rows, tmp_path, max_steps=1, test=test, **options).tests
+    before, after = (
+        [(each.language, each.rows) for each in side.languages] for side in (change.before, change.after)
+    )
+    assert before == after

@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from support.planted import always_recompute, average_within_each_process, signal_during_a_step
+from support.planted import always_recompute, average_within_each_process, never_loop, signal_during_a_step
 from support.runs import BUILDERS, command, distance, finished, job, logged, start
 from support.speech import write_manifest
 
@@ -64,6 +64,24 @@ def test_two_processes_give_the_weights_of_one(family, tiny, tmp_path):
         run_both(command(**options, out=tmp_path / "wrong"), tmp_path / "log", average_within_each_process)
         assert figures(tmp_path / "wrong") != pytest.approx(figures(tmp_path / "one"), rel=1e-2)
         assert distance(tmp_path / "one", tmp_path / "wrong") > 1e-4
+
+
+def test_two_processes_restyle_replay_and_blend_as_one_does(tiny, tmp_path):
+    options = job("whisper", tiny, tmp_path, rows=9) | {
+        "batch_size": 3,
+        "epochs": 1,
+        "dropout": 0.0,
+        "lr": 1e-4,
+    }
+    options |= {"style": "keep", "keep": write_manifest(tmp_path, 5, "keep.csv", seed=2)}
+    options["eval"] = write_manifest(tmp_path, 3, "dev.csv", seed=1)
+    assert finished(start(command(**options, out=tmp_path / "one"), tmp_path / "log", never_loop)) == 0
+    run_both(command(**options, out=tmp_path / "two"), tmp_path / "log", never_loop)
+    assert figures(tmp_path / "two") == pytest.approx(figures(tmp_path / "one"), rel=1e-4)
+    assert logged(tmp_path / "two")[-1]["replay_divergence"] > 0
+    one, two = (eartune.train(**options, out=tmp_path / name) for name in ("one", "two"))
+    assert (two.blend, two.kept) == (one.blend, one.kept)
+    assert distance(tmp_path / "one", tmp_path / "two") < 5e-5
 
 
 def test_an_idle_process_and_layer_drop_with_checkpointing_do_not_hang(tiny, tmp_path):

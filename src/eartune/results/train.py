@@ -29,6 +29,7 @@ class Kept(Record):
     rows: int
     replayed: int  # clips that were trained on
     metric: str = "wer"  # of `drift`: CER where the script has no spaces between words
+    words: int = 0  # that the starting model wrote
     before: Style | None = None
     after: Style | None = None
 

@@ -1,5 +1,6 @@
 """Giving a transcript the case and punctuation that a model wrote for the same audio. Its words stay."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
@@ -53,24 +54,43 @@ def restyle(
             for place, other in places.items()
             if other in inner or (heard.words and place in (0, len(words)))
         }
-        gaps = [_punctuated(gap, theirs.get(place, "")) for place, gap in enumerate(gaps)]
+        gaps = [
+            _punctuated(left, gap, right, theirs.get(place, ""))
+            for place, (left, gap, right) in enumerate(zip(["", *words], gaps, [*words, ""], strict=True))
+        ]
     if "case" in aspects:
         words = [
             _cased(word, _begins_sentence(gaps, place), heard, partners.get(place), language, spellings or {})
             for place, word in enumerate(words)
         ]
     styled = "".join(gap + word for gap, word in zip(gaps, [*words, ""], strict=True)).strip()
-    return styled if normalize(styled, language) == normalize(text, language) else text
+    if normalize(styled, language) == normalize(text, language):
+        return styled
+    plain = _lower(text, language) if "case" in aspects and text.isupper() else text
+    return plain if normalize(plain, language) == normalize(text, language) else text
 
 
 def _begins_sentence(gaps: list[str], place: int) -> bool:
-    return place == 0 or not _SENTENCE_ENDS.isdisjoint(gaps[place])
+    is_inner_dot = gaps[place] == "."  # u.s., example.com
+    return place == 0 or not (is_inner_dot or _SENTENCE_ENDS.isdisjoint(gaps[place]))
 
 
-def _punctuated(own: str, heard: str) -> str:
+def _punctuated(left: str, own: str, right: str, heard: str) -> str:
+    """The gap between two words, with the model's marks where they neither join nor part the words."""
+    if own.endswith(".") and right[:1].isdigit():
+        return own  # .5
+    marked = _marked(own, heard)
+    for gap in (marked, "".join(marked.split())):
+        if gap == own or normalize(left + gap + right) == normalize(left + own + right):
+            return gap
+    return own
+
+
+def _marked(own: str, heard: str) -> str:
     if not all(character.isspace() or is_sentence_mark(character) for character in own):
         return own  # a hyphen, a quote or a marker's bracket, which is the user's
     marks = "".join(character for character in heard if character.isspace() or is_sentence_mark(character))
+    marks = re.sub(" +", " ", marks)
     if not marks.strip():
         return own if own.isspace() or not own else " " * any(map(str.isspace, own))
     if any(map(str.isspace, own)):

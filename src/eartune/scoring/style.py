@@ -22,11 +22,12 @@ _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 class Written(NamedTuple):
     words: list[str]  # each character is one, in a script without spaces
-    gaps: list[str]  # what stands before each word, and after the last
+    gaps: list[str]  # what stands before each word, and after the last; markers too
 
 
 def split_words(text: str) -> Written:
-    spans = [found.span() for found in _WORD.finditer("".join(map(_kind, text)))]
+    unmarked = _MARKER.sub(lambda marker: " " * len(marker[0]), text)
+    spans = [found.span() for found in _WORD.finditer("".join(map(_kind, unmarked)))]
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     return Written(
         [text[start:end] for start, end in spans],

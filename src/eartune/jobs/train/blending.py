@@ -27,6 +27,7 @@ SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 LOSS_ROWS = 256
 # What a blend may add, as shares of what is left after training. So the more was learnt, the less is given back.
 LOSS_ALLOWED = 0.03
+NEGLIGIBLE_LOSS = 0.005  # nats a label, which is allowed however low the loss is
 ERROR_ALLOWED, ERROR_ALLOWED_BY_CHANCE = 0.02, 0.1
 
 
@@ -74,15 +75,17 @@ class Blender:
                 for share in SHARES:
                     mix(share)
                     loss = self._loss(objective, rows, budget)
-                    if not loss <= (1 + LOSS_ALLOWED) * min(losses.values(), default=loss):
+                    lowest = min(losses.values(), default=loss)
+                    if not loss <= lowest + max(LOSS_ALLOWED * lowest, NEGLIGIBLE_LOSS):
                         break
                     losses[share] = loss
             chosen = unblended
             for share in filter(None, reversed(losses)):
                 mix(share)
-                if self._costs_little(trial := self.measure(share), unblended):
-                    # Where it takes the model no nearer to its start on the kept speech, it buys nothing.
-                    chosen = trial if trial.drift <= unblended.drift else unblended
+                trial = self.measure(share)
+                # Where it takes the model no nearer to its start on the kept speech, it buys nothing.
+                if self._costs_little(trial, unblended) and trial.drift <= unblended.drift:
+                    chosen = trial
                     break
             mix(chosen.share)
         note(f"Validation chose --blend {chosen.share:g}.")
@@ -94,12 +97,14 @@ class Blender:
         refresh_state(learner, None, processes)
         units = learner.set_windows([Unit((row,), learner.length(row)) for row in rows])
 
-        def own_share() -> float:
+        def own_share() -> list[tuple[float, float]]:
             with loading_pool() as pool:
                 batches = processes.shard(list(micro_batches(units, budget)))
-                return sum(float(objective.loss(list(pool.map(load_item, each))).total) for each in batches)
+                losses = (objective.loss(list(pool.map(load_item, each))) for each in batches)
+                return [(float(loss.total), loss.count) for loss in losses]
 
-        return sum(processes.on_all(own_share))
+        found = [each for share in processes.on_all(own_share) for each in share]
+        return sum(total for total, _ in found) / (sum(count for _, count in found) or 1)
 
     def _costs_little(self, trial: Trial, unblended: Trial) -> bool:
         assert self.validation and trial.validation and unblended.validation

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from eartune.options import TrainSettings
 from eartune.report.analysis import Analysis
 from eartune.report.retention import language_name
 from eartune.results.scores import METRIC_NAMES, SpeechScores, Style
@@ -21,7 +20,7 @@ def unmeasured(is_speech: bool) -> str:
     return f"Nothing here measures forgetting: give {options} a sample of what else the model must handle."
 
 
-def losses_on(analysis: Analysis, name: str, settings: TrainSettings, blend: float) -> Iterator[str]:
+def losses_on(analysis: Analysis, name: str, blend: float, could_keep_style: bool) -> Iterator[str]:
     if not analysis.other or not analysis.difference:
         return
     before, after = analysis.other.scores, analysis.this.scores
@@ -47,26 +46,33 @@ def losses_on(analysis: Analysis, name: str, settings: TrainSettings, blend: flo
                 f"there, use --keep with speech in that language, or {change_less}."
             )
     wanted = style_of(example.text for example in analysis.this.examples)
-    advice = change_less if settings.style == "keep" else "--style keep"
-    if settings.style is None and not wanted.punctuation:
-        advice = f"--style keep or {change_less}"
-    lost = list(_lost_style(before.style, after.style, after.words, wanted))
-    if lost:
-        yield f"On {name} the model {' and '.join(lost)}. To hold its style, use {advice}."
+    if lost := list(_lost_style(before.style, after.style, after.words, wanted)):
+        yield _style_finding(name, lost, blend, could_keep_style)
     elif wanted.punctuation and after.raw.wer - before.raw.wer > max(0, after.wer - before.wer) + LOST_POINTS:
+        style = "--style keep, or " * could_keep_style
         yield (
             f"On {name} the model's case and punctuation moved away from the transcripts': raw WER "
-            f"{before.raw.wer:.1%} before training, and {after.raw.wer:.1%} after. Use --style "
-            f"{'learn' if analysis.chose_checkpoint else 'keep'}, or {change_less}."
+            f"{before.raw.wer:.1%} before training, and {after.raw.wer:.1%} after. Use {style}{change_less}."
         )
 
 
-def losses_kept(kept: Kept, blend: float) -> Iterator[str]:
+def losses_kept(kept: Kept, blend: float, could_keep_style: bool) -> Iterator[str]:
     if kept.drift is not None and kept.drift > LARGE_DRIFT:
         yield (
             f"The model drifted on {kept.data}: its transcripts differ from the starting model's by "
             f"{METRIC_NAMES[kept.metric]} {kept.drift:.1%}. To hold it closer, use {_change_less(blend)}."
         )
+    if (
+        kept.before
+        and kept.after
+        and (lost := list(_lost_style(kept.before, kept.after, kept.words, kept.before)))
+    ):
+        yield _style_finding(kept.data, lost, blend, could_keep_style)
+
+
+def _style_finding(name: str, lost: list[str], blend: float, could_keep_style: bool) -> str:
+    advice = "--style keep" if could_keep_style else _change_less(blend)
+    return f"On {name} the model {' and '.join(lost)}. To hold its style, use {advice}."
 
 
 def _change_less(blend: float) -> str:

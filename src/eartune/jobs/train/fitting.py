@@ -28,6 +28,10 @@ from eartune.training.stored_weights import stored
 from eartune.training.trainable import Trainable
 
 
+class NothingToHold(OptionError):
+    pass
+
+
 @dataclass
 class Fitting:
     family: Family
@@ -94,7 +98,8 @@ class Fitting:
                 start.weights.mix_in(settings.blend)
                 final = blender.measure(settings.blend)
             else:
-                final = blender.measure(0.0, loop.best_validation and loop.best_validation.predictions)
+                best = loop.best_validation
+                final = blender.measure(0.0, best.predictions if best else None)
             if start.weights and is_trained and chooses_blend:
                 usable = [row for row in judged if family.learner.accepts(row, settings)]
                 final = blender.choose(start.weights, final, loop.objective, usable, state.budget or 0.0)
@@ -116,7 +121,7 @@ class Fitting:
 
     def _require_trained(self, option: str, is_trained: bool) -> None:
         if not is_trained:
-            raise OptionError(
+            raise NothingToHold(
                 f"{option} holds on to what the starting model does, and this {self.family.traits.family} model "
                 "needs a new head or decoder for these rows, so there is nothing to hold on to. Leave it out."
             )

@@ -42,7 +42,12 @@ class Keeping:
                 assert isinstance(scores, SpeechScores)
                 before = style_of(example.text for example in rows.examples)
                 kept = replace(
-                    kept, drift=scores.error, metric=scores.metric, before=before, after=scores.style
+                    kept,
+                    drift=scores.error,
+                    metric=scores.metric,
+                    words=scores.words,
+                    before=before,
+                    after=scores.style,
                 )
             found.append(kept)
         return found
@@ -60,8 +65,9 @@ def plan_keeping(start: StartingModel, data: TrainingData, settings: TrainSettin
         clips = [clips[row] for row in rng.permutation(len(clips))]
         spared = min(max(1, int(HELD_SHARE * len(clips))), len(clips) - 1)
         own = _first(iter(clips[:spared]), MOST_HELD)
-        held.append(ScoredSet(source.name, _transcribed(own, start), {}))
-        replayed.append(_transcribed(_first(iter(clips[len(own) :]), steps * seconds), start))
+        held.append(ScoredSet(source.name, _transcribed(own, start, f"held {place}"), {}))
+        others = _first(iter(clips[len(own) :]), steps * seconds)
+        replayed.append(_transcribed(others, start, f"replayed {place}"))
         if not replayed[-1]:
             raise DataError(
                 f"--keep {source.name}: the model hears no words in it. Give recordings of speech."
@@ -95,12 +101,12 @@ def _clips(recording: Example, start: StartingModel) -> Iterator[Example]:
         yield replace(recording, audio=clip, seconds=piece.seconds)
 
 
-def _transcribed(clips: Sequence[Example], start: StartingModel) -> list[Example]:
+def _transcribed(clips: Sequence[Example], start: StartingModel, name: str) -> list[Example]:
     """Each keeps the language and task that the starting model took it in, whatever the run's are."""
     family = start.family
     rows = (
         replace(clip, text=text, language=clip.language or language, task=clip.task or family.traits.task)
-        for clip, (text, language) in zip(clips, start.transcribe(clips), strict=True)
+        for clip, (text, language) in zip(clips, start.transcribe(name, clips), strict=True)
         if text
     )
     return [row for row in rows if family.learner.accepts(row, TrainSettings())]

@@ -20,6 +20,8 @@ def upgraded(record: Mapping[str, Any]) -> dict[str, Any]:
 def as_before(given: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
     """What eartune chose when the run began stays, even if a newer eartune would choose otherwise."""
     chosen = {name: record["settings"][name] for name in record["chosen_by_eartune"]}
+    if (blend := record["settings"]["blend"]) is not None:
+        chosen["blend"] = blend  # or a launch that only adds a --test would replace the model
     if given.keys() & {"epochs", "max_steps"}:
         chosen.pop("eval_every", None)  # it follows from the run's length
     if given.get("window") == "auto":  # which leaves the choice to eartune as well

@@ -17,10 +17,12 @@ from eartune.families.registry import load_family
 from eartune.inference.assess import Assessment
 from eartune.jobs.reporting import analyse, write_run_report
 from eartune.jobs.train.findings import losses_kept, losses_on, unmeasured
-from eartune.jobs.train.fitting import Fitting
+from eartune.jobs.train.fitting import Fitting, NothingToHold
 from eartune.jobs.train.resuming import as_before, differences, different_run, require_agreement, upgraded
 from eartune.jobs.train.scorer import Decoded, Scorer, scoring_options, shuffled_error
 from eartune.jobs.train.settings import requested, resolve
+from eartune.jobs.train.starting_model import StartingModel
+from eartune.jobs.train.styling import Styler
 from eartune.jobs.train.training_data import ScoredSet, TrainingData, gather_data, validation_manifest
 from eartune.models.devices import is_out_of_memory, keep_few_kernels
 from eartune.options import (
@@ -150,8 +152,8 @@ class _Run:
             for name, rows, before in zip(names, sets, befores, strict=True)
         ]
         changes = [
-            Change(rows.name, before.scores if before else None, analysis.this.scores, analysis.difference)
-            for rows, before, analysis in zip(sets, befores, analyses, strict=True)
+            Change(rows.name, each.other.scores if each.other else None, each.this.scores, each.difference)
+            for rows, each in zip(sets, analyses, strict=True)
         ]
         result = self._result(outcome, resumed_from, changes, analyses)
         if not is_finished or self.scorer.has_decoded or not self.processes.on_main(result.report.exists):
@@ -200,7 +202,12 @@ class _Run:
         fitting = Fitting(
             self.family, self.data, self.settings, self.run, self.recipe, self.steps, self.folder, self.scorer
         )
-        outcome, self.decoded = fitting.run(resume_step)
+        try:
+            outcome, self.decoded = fitting.run(resume_step)
+        except NothingToHold:  # which shows only once the model is prepared, and must leave the run as it was
+            if record := self.record:
+                self.processes.on_main(lambda: self.folder.write(record))
+            raise
         self.processes.on_main(self._write_model)
         return outcome
 
@@ -220,11 +227,14 @@ class _Run:
         self, outcome: dict[str, Any], resumed_from: int, changes: list[Change], analyses: Sequence[Analysis]
     ) -> TrainResult:
         blend, kept = outcome.get("blend", 0.0), tuple(map(Kept.of, outcome.get("kept", ())))
+        could_keep = Styler(
+            StartingModel(self.family, self.scorer), self.data.examples, self.settings
+        ).could_keep_more
         found = [
             finding
             for change, analysis in zip(changes, analyses, strict=True)
-            for finding in losses_on(analysis, change.data, self.settings, blend)
-        ] + [finding for each in kept for finding in losses_kept(each, blend)]
+            for finding in losses_on(analysis, change.data, blend, could_keep)
+        ] + [finding for each in kept for finding in losses_kept(each, blend, could_keep)]
         shuffled = None
         validation = changes.pop(0) if self.data.validation else None
         if validation and self.family.learner.may_ignore_audio:
@@ -235,7 +245,7 @@ class _Run:
                 found.append(ignored)
         for finding in found:
             warn(finding)
-        if remark := self._remark():
+        if remark := self._remark(kept):
             note(remark)
         return TrainResult(
             **{**outcome, "findings": (*outcome["findings"], *found), "kept": kept},
@@ -249,11 +259,9 @@ class _Run:
             tests=tuple(changes),
         )
 
-    def _remark(self) -> str | None:
-        data = self.data
-        return (
-            unmeasured(bool(data.seconds)) if self.can_forget and not data.tests and not data.kept else None
-        )
+    def _remark(self, kept: Sequence[Kept]) -> str | None:
+        is_measured = self.data.tests or any(each.drift is not None for each in kept)
+        return unmeasured(bool(self.data.seconds)) if self.can_forget and not is_measured else None
 
     def _write_report(self, result: TrainResult, analyses: Sequence[Analysis]) -> None:
         data, folder, settings = self.data, self.folder, self.settings
@@ -265,7 +273,7 @@ class _Run:
             result.findings,
             result.blend,
             result.kept,
-            self._remark(),
+            self._remark(result.kept),
         )
         with explained_write(result.report):
             write_run_report(folder.path, settings.model or "", analyses, asdict(settings), training)

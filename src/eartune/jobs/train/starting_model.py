@@ -36,19 +36,20 @@ class StartingModel:
         self.seconds: Seconds = 0.0  # spent in this launch
 
     def transcribe(
-        self, examples: Sequence[Example], language: str | None = None, task: str | None = None
+        self, name: str, examples: Sequence[Example], language: str | None = None, task: str | None = None
     ) -> list[Hypothesis]:
+        """`name` tells apart sets of rows that may have the same texts and lengths."""
         began, found = time.perf_counter(), []
         scorer = Scorer(self.folder, self.processes, replace(self.options, language=language, task=task))
         for start in range(0, len(examples), BLOCK_ROWS):
-            found += self._block(scorer, examples[start : start + BLOCK_ROWS])
+            found += self._block(scorer, f"{name} {start}", examples[start : start + BLOCK_ROWS])
         self.seconds += time.perf_counter() - began
         return found
 
-    def _block(self, scorer: Scorer, examples: Sequence[Example]) -> list[Hypothesis]:
+    def _block(self, scorer: Scorer, name: str, examples: Sequence[Example]) -> list[Hypothesis]:
         # The run's fingerprint vouches for the audio, so this need only tell its blocks apart.
         rows = [(row.text, row.seconds, row.language, row.task) for row in examples]
-        key = hashlib.sha256(ascii((rows, scorer.options.language)).encode()).hexdigest()[:16]
+        key = hashlib.sha256(ascii((name, rows, scorer.options.language)).encode()).hexdigest()[:16]
         path = self.folder / f"start-{key}.json"
         said = self.processes.on_main(lambda: _read(path))
         if said is None:

@@ -42,6 +42,10 @@ class Styler:
             self._by_source = {key: _lacking(own) for key, own in texts.items() if len(own) >= ROWS_TO_JUDGE}
         self.kept = frozenset[Aspect]().union(*map(self._aspects, examples))
 
+    @property
+    def could_keep_more(self) -> bool:
+        return self.family.learner.has_style and self.kept != _BOTH
+
     def announce(self) -> None:
         if self.kept:
             kept = " and ".join(sorted(self.kept))
@@ -53,7 +57,9 @@ class Styler:
         rows = [row for row, example in enumerate(examples) if example.text and self._aspects(example)]
         if not rows:
             return examples
-        heard = self.start.transcribe([examples[row] for row in rows], settings.language, settings.task)
+        heard = self.start.transcribe(
+            "style", [examples[row] for row in rows], settings.language, settings.task
+        )
         spellings, labelled = usual_spellings(each.text for each in heard), list(examples)
         for row, hypothesis in zip(rows, heard, strict=True):
             example = examples[row]

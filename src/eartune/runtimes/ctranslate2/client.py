@@ -19,7 +19,7 @@ SETTINGS_FILE = "faster_whisper.json"
 
 
 def candidate_settings(folder: Path, manifest: Manifest) -> list[dict[str, object]]:
-    """Keywords of `WhisperModel.transcribe`, the nearest to eartune's own decoding first."""
+    """Keywords of `WhisperModel.transcribe`, the likeliest to suit a recording of any length first."""
     # Its default list is the stock model's, and would keep a tuned one from writing signs that it was taught.
     suppressed = json.loads((folder / "config.json").read_text(encoding="utf-8"))["suppress_ids"]
     reader = manifest.reader(folder)
@@ -30,7 +30,8 @@ def candidate_settings(folder: Path, manifest: Manifest) -> list[dict[str, objec
         "temperature": 0.0,
         "condition_on_previous_text": False,
     }
-    return [{**common, "without_timestamps": each, "suppress_tokens": suppressed} for each in (True, False)]
+    # With timestamps it goes on from where the text ended. Without, it skips the rest of those 30 s.
+    return [{**common, "without_timestamps": each, "suppress_tokens": suppressed} for each in (False, True)]
 
 
 def candidates(folder: Path, manifest: Manifest) -> Iterator[tuple[dict[str, object], Predictor]]:
