@@ -47,17 +47,18 @@ class Fitting:
         """The run's outcome, and the validation rows as the final weights decode them, if they have."""
         family, data, settings, processes = self.family, self.data, self.settings, self.scorer.processes
         start = StartingModel(family, self.scorer)
-        styler = Styler(start, data.examples, settings)
+        styler = Styler(family, data.examples, settings)
+        restyled = partial(styler.restyled, start)
         if data.kept:
             self._require_trained(
                 "--keep", isinstance(family.learner, Distils) and family.learner.can_score(data.examples)
             )
         keeping = plan_keeping(start, data, settings, self.steps) if data.kept else None
         styler.announce()
-        examples = styler.restyled(data.examples)
+        examples = restyled(data.examples)
         chooses_blend = settings.blend is None and data.validation is not None
         judged = data.validation.examples if data.validation and chooses_blend else []
-        judged = styler.restyled(
+        judged = restyled(
             [row for row in judged[:: len(judged) // LOSS_ROWS + 1] if family.learner.accepts(row, settings)]
         )
 
@@ -73,7 +74,7 @@ class Fitting:
         sampler = Sampler(family, examples, settings, replay)
         if data.stream:
             buffers = partial(data.buffers, family, self.folder.spool / str(processes.rank))
-            sampler = StreamSampler(family, examples, settings, replay, buffers, styler.restyled)
+            sampler = StreamSampler(family, examples, settings, replay, buffers, restyled)
         frozen = FrozenCache(self.folder.cache / "frozen")
         loop = Loop(
             trainable=trainable,

@@ -21,7 +21,6 @@ from eartune.jobs.train.fitting import Fitting, NothingToHold
 from eartune.jobs.train.resuming import as_before, differences, different_run, require_agreement, upgraded
 from eartune.jobs.train.scorer import Decoded, Scorer, scoring_options, shuffled_error
 from eartune.jobs.train.settings import requested, resolve
-from eartune.jobs.train.starting_model import StartingModel
 from eartune.jobs.train.styling import Styler
 from eartune.jobs.train.training_data import ScoredSet, TrainingData, gather_data, validation_manifest
 from eartune.models.devices import is_out_of_memory, keep_few_kernels
@@ -227,9 +226,7 @@ class _Run:
         self, outcome: dict[str, Any], resumed_from: int, changes: list[Change], analyses: Sequence[Analysis]
     ) -> TrainResult:
         blend, kept = outcome.get("blend", 0.0), tuple(map(Kept.of, outcome.get("kept", ())))
-        could_keep = Styler(
-            StartingModel(self.family, self.scorer), self.data.examples, self.settings
-        ).could_keep_more
+        could_keep = Styler(self.family, self.data.examples, self.settings).could_keep_more
         found = [
             finding
             for change, analysis in zip(changes, analyses, strict=True)

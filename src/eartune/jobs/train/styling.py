@@ -21,10 +21,9 @@ _BOTH: frozenset[Aspect] = frozenset({"case", "punctuation"})
 
 
 class Styler:
-    def __init__(self, start: StartingModel, examples: Sequence[Example], settings: TrainSettings) -> None:
+    def __init__(self, family: Family, examples: Sequence[Example], settings: TrainSettings) -> None:
         """`examples` are those that training begins with. They decide for a stream's later rows too."""
-        self.start, self.settings = start, settings
-        self.family: Family = start.family
+        self.family, self.settings = family, settings
         self._otherwise: frozenset[Aspect] = frozenset()
         self._by_source: dict[tuple[str, str | None], frozenset[Aspect]] = {}
         if settings.style == "keep":
@@ -52,14 +51,12 @@ class Styler:
             why = "" if self.settings.style == "keep" else f"Transcripts lack {kept.replace('and', 'or')}. "
             note(f"{why}The model keeps its own {kept}; with --style learn it would write as they do.")
 
-    def restyled(self, examples: Sequence[Example]) -> Sequence[Example]:
+    def restyled(self, start: StartingModel, examples: Sequence[Example]) -> Sequence[Example]:
         settings = self.settings
         rows = [row for row, example in enumerate(examples) if example.text and self._aspects(example)]
         if not rows:
             return examples
-        heard = self.start.transcribe(
-            "style", [examples[row] for row in rows], settings.language, settings.task
-        )
+        heard = start.transcribe("style", [examples[row] for row in rows], settings.language, settings.task)
         spellings, labelled = usual_spellings(each.text for each in heard), list(examples)
         for row, hypothesis in zip(rows, heard, strict=True):
             example = examples[row]
