@@ -1,5 +1,6 @@
 """Each family in each format says what its source says, on inputs that neither tracing nor verifying saw."""
 
+import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -90,6 +91,23 @@ def test_an_export_carries_cached_padding_with_live_positions_and_still_has_30_s
         for ours, theirs in zip(found, predictions(source, CLIPS, window=window), strict=True):
             np.testing.assert_allclose(ours.logits, theirs.logits, atol=2e-4)
     assert not np.allclose(cached[0].logits, full[0].logits, atol=2e-4)
+
+
+@pytest.mark.parametrize("format", ["torchscript", "onnx"])
+def test_an_export_hears_a_clip_with_scant_text_again_at_30_s(shelf, tmp_path, monkeypatch, format):
+    source, clips = shelf.source("whisper-cached"), CLIPS[:1]
+    (cached,), (full,) = (predictions(source, clips, window=window) for window in ("cached", "full"))
+    assert not np.allclose(cached.logits, full.logits, atol=2e-4)
+    for module in ("windows", "export"):
+        monkeypatch.setattr(f"eartune.families.whisper.{module}.SCANT_TEXT", (0, 1))  # so every text is
+    export = Path(eartune.export(source, format=format, out=tmp_path / "export", verify=shelf.speech).path)
+    np.testing.assert_allclose(predictions(export, clips)[0].logits, full.logits, atol=2e-4)
+    if format == "onnx":
+        script, heard = runpy.run_path(str(export / "run.py"))["Model"](export), []
+        hear = script.hear
+        script.hear = lambda name, samples: heard.append(len(samples)) or hear(name, samples)
+        assert script.transcribe(clips[0].samples) == full.text
+        assert heard == [51_200, 480_000]
 
 
 def test_a_runtime_that_cannot_hold_cached_padding_hears_30_s_and_says_so(shelf, caplog):

@@ -132,6 +132,19 @@ def test_a_clip_that_loops_or_comes_out_empty_is_heard_again_at_30_s(tiny, monke
     assert [each.text for each in found] == ["30 s", "own"]
 
 
+def test_a_long_clip_that_skips_to_its_last_words_is_heard_again_at_30_s(tiny, monkeypatch):
+    texts = {28: "handsome-ridden, Surrey.", 27: "a word or two, " * 8, 6: "Yes."}
+
+    def decode(self, engine, encoded, inputs, options):
+        is_full = encoded.states.shape[1] == 1500
+        return [Prediction("30 s" if is_full else texts[round(item.seconds)]) for item in inputs]
+
+    monkeypatch.setattr(reader.WhisperReader, "_decode", decode)
+    clips = [Input(Example(), babble(seconds, 0)) for seconds in texts]
+    found = whisper(tiny).predict(clips, DecodeOptions(window="cached"))
+    assert [each.text for each in found] == ["30 s", texts[27], texts[6]]
+
+
 def test_it_is_made_once_for_a_set_of_weights_and_only_for_a_job_that_it_speeds_up(
     tiny, tmp_path, cache, made, cli
 ):

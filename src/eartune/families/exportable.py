@@ -76,8 +76,9 @@ class DecodingRules:
     # and is decoded again in the last if a guard stops it. Without windows, each clip is encoded as it is.
     windows: list[tuple[int, int]] = field(default_factory=list)
     # The graphs hold Whisper's padding. Clips of any windows then share a batch, with their memory padded by
-    # zeros, and one that comes out empty is decoded again too.
+    # zeros, and one is decoded again too if its text has no more bytes than (samples - start) // step, or none.
     cached_padding: bool = False
+    scant_text: tuple[int, int] = (0, 1)  # that start and step
     loop: tuple[int, int, int] = (MAX_PERIOD, LOOP_REPEATS, LOOP_TOKENS)
 
 

@@ -20,7 +20,7 @@ from eartune.families.whisper.padding import Padding
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.reader import WhisperReader
 from eartune.families.whisper.timing import alignment_heads
-from eartune.families.whisper.windows import FRAME, FULL_WINDOW, decoding_window
+from eartune.families.whisper.windows import FRAME, FULL_WINDOW, SCANT_TEXT, decoding_window
 from eartune.models.spectra import LogMel
 from eartune.options import SAMPLING_RATE, DecodeOptions, Seconds
 
@@ -63,6 +63,7 @@ def describe(family: "WhisperFamily", options: DecodeOptions, padding: Padding |
             languages=list(prompts.languages.values()),
             windows=_windows(reader.choose_window(options), prompts.fitted),
             cached_padding=bool(padding),
+            scant_text=SCANT_TEXT,
         ),
         files={
             "tokenizer.json": prompts.tokenizer.to_str(),

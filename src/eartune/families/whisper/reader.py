@@ -20,7 +20,7 @@ from eartune.families.predictor import Input, Traits
 from eartune.families.reader import Reader
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.timing import timed_words
-from eartune.families.whisper.windows import FULL_WINDOW, decoding_window, pad_to_window
+from eartune.families.whisper.windows import FULL_WINDOW, decoding_window, is_scant, pad_to_window
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction, Word
 from eartune.progress import note
@@ -89,7 +89,8 @@ class WhisperReader(Reader[Engine]):
         again = {
             row: FULL_WINDOW
             for row, first in found.items()
-            if windows[row] < FULL_WINDOW and (first.stopped or (kind == "cached" and not first.text))
+            if windows[row] < FULL_WINDOW
+            and (first.stopped or (kind == "cached" and is_scant(first.text, inputs[row].seconds)))
         }
         found |= self._in_windows(engine, inputs, again, options, mixed=False)
         return [found[row] for row in range(len(inputs))]

@@ -16,6 +16,9 @@ FRAME: Seconds = 0.02  # one encoder position, and one timestamp
 TAIL: Seconds = 0.5  # the silence that ends a window
 PACKED_SHARE = 0.2  # of the clips; keeps the model working on long speech, and writing timestamps
 LONGEST_GAP: Seconds = 3.0  # segments of one recording that lie further apart are not consecutive
+# Whisper can skip to a clip's last words. Speech gives over ten bytes of text a second in any script, so a text
+# is scant if it has at most three for each second after the first five. These are that start and step, in samples.
+SCANT_TEXT = (5 * SAMPLING_RATE, SAMPLING_RATE // 3)
 
 
 def frames_in(window: Seconds) -> int:
@@ -34,6 +37,11 @@ def decoding_window(seconds: Seconds, kind: str, fitted: tuple[Seconds, Seconds]
     if kind == "full" or fitted is None or seconds + TAIL > math.ceil(fitted[1]):
         return FULL_WINDOW
     return min(FULL_WINDOW, float(max(math.ceil(seconds + TAIL), math.floor(fitted[0]))))
+
+
+def is_scant(text: str, seconds: Seconds) -> bool:
+    start, step = SCANT_TEXT
+    return len(text.encode()) <= max(0, round(seconds * SAMPLING_RATE) - start) // step
 
 
 def spared_windows(seconds: Seconds | None) -> float:

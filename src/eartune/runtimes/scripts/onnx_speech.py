@@ -38,12 +38,14 @@ class Model:
         windows = [size for longest, size in self.rules["windows"] if len(samples) <= longest] or [
             len(samples)
         ]
-        # A model that repeats itself or says nothing in a short window gets a second try in the longest.
+        start, step = self.rules["scant_text"]
+        scant = max(0, len(samples) - start) // step
+        # A model that repeats itself or says next to nothing in a short window gets a second try in the longest.
         for window in sorted({windows[0], windows[-1]}):
             tokens, ended = self.decode(
                 self.hear("encoder", np.pad(samples, (0, window - len(samples)))), limit
             )
-            if ended and (self.spell(tokens) or not self.rules["cached_padding"]):
+            if ended and (len(self.spell(tokens).encode()) > scant or not self.rules["cached_padding"]):
                 break
         return self.spell(tokens)
 

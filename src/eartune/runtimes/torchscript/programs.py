@@ -92,7 +92,7 @@ class DecodingProgram(nn.Module):
         self.check, self.speller = ClipCheck(exportable.traits), Speller(exportable.spelling)
         self.encoder, self.step = encoder, step
         self.prefix, self.end, self.windows = rules.prefix, rules.end, rules.windows
-        self.cached_padding = rules.cached_padding
+        self.cached_padding, self.scant_text = rules.cached_padding, rules.scant_text
         self.loop, self.detect = rules.loop, DETECT
         self.samples_at_once = SECONDS_AT_ONCE * SAMPLING_RATE
         for name in ("suppressed", "suppressed_first", "languages", "limits"):
@@ -136,8 +136,9 @@ class DecodingProgram(nn.Module):
                     )
                 for place, row in enumerate(rows):
                     results[row] = found[place]
-                    is_empty = self.cached_padding and len(found[place][0]) == 0
-                    if (found[place][1] != "" or is_empty) and window < full:
+                    scant = max(0, len(heard[row]) - self.scant_text[0]) // self.scant_text[1]
+                    is_scant = self.cached_padding and len(found[place][0]) <= scant
+                    if (found[place][1] != "" or is_scant) and window < full:
                         windows[row] = full
                         waiting[full].append(row)
         return results
