@@ -26,7 +26,7 @@ def main() -> None:
         "cases",
         nargs="*",
         metavar="CASE",
-        help="those to run (default: all but decode-turbo); see benchmarks/README.md",
+        help="those to run (default: all but those of large models); see benchmarks/README.md",
     )
     add("--rounds", type=count, help="times that each side runs (default: 3 on a CPU, 1 on a GPU)")
     add("--scale", type=positive, default=1.0, help="multiplies the number of rows in each case")

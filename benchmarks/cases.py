@@ -36,6 +36,7 @@ class Case:
     decoder: str | None = None
     frozen: bool = False
     peer_model: str | None = None  # a role, where the peer runs the same weights in another format
+    lower_case: bool = False  # of the transcripts, for a vocabulary that spells capitals letter by letter
     opt_in: bool = False  # runs only when it is named
 
     @property
@@ -85,6 +86,40 @@ def whisper_decoding(name: str, size: str, clips: int, target: float, opt_in: bo
         eartune=eartune_sides.decode,
         peers=(Peer("transformers pipeline, batched, greedy", target, {"pipeline": pipeline}),),
         opt_in=opt_in,
+    )
+
+
+def transducer_training(corpus: str, batches: int, batch_size: int) -> Case:
+    return Case(
+        f"tdt-{corpus}",
+        f"Parakeet TDT training, `{corpus}`",
+        model="parakeet",
+        corpus=corpus,
+        batches=batches,
+        batch_size=batch_size,
+        gpu_batches=40,
+        eartune=partial(eartune_sides.train, style="learn"),
+        peers=(trainer("random batches", 1.5, trainer_recipes.transducer),),
+        lower_case=True,
+        opt_in=True,
+    )
+
+
+def parakeet_decoding(
+    name: str, title: str, model: str, target: float, peer_model: str | None = None
+) -> Case:
+    stock = partial(decoding_peers.decode, make=decoding_peers.transformers_parakeet)
+    return Case(
+        name,
+        f"untuned Parakeet {title}, `accented` test clips",
+        model=model,
+        peer_model=peer_model,
+        corpus="accented",
+        batches=5,
+        gpu_batches=18,
+        eartune=eartune_sides.decode,
+        peers=(Peer("transformers, batches of like length, greedy", target, {"generate": stock}),),
+        opt_in=True,
     )
 
 
@@ -146,11 +181,16 @@ CASES = (
     whisper_decoding("decode", "tiny", clips=64, target=6),
     whisper_decoding("decode-small", "small", clips=40, target=5),
     whisper_decoding("decode-turbo", "large-v3-turbo", clips=20, target=5, opt_in=True),
+    transducer_training("accented", batches=4, batch_size=8),
+    transducer_training("audiobooks", batches=2, batch_size=4),
+    parakeet_decoding("decode-tdt", "TDT, PyTorch", "parakeet", 1.3),
+    parakeet_decoding("decode-tdt-int8", "TDT, ONNX int8", "parakeet as onnx", 2, "parakeet"),
+    parakeet_decoding("decode-parakeet-ctc", "CTC, PyTorch", "nvidia/parakeet-ctc-0.6b", 1.3),
     Case(
         "decode-export",
         "untuned whisper-tiny, the same clips, ONNX int8",
-        model="onnx",
-        peer_model="ctranslate2",
+        model="whisper as onnx",
+        peer_model="whisper as ctranslate2",
         corpus="accented",
         batches=8,
         gpu_batches=18,
@@ -160,8 +200,8 @@ CASES = (
     Case(
         "long",
         "untuned whisper-tiny, `long/chapter`, ONNX int8",
-        model="onnx",
-        peer_model="ctranslate2",
+        model="whisper as onnx",
+        peer_model="whisper as ctranslate2",
         corpus="long",
         batches=1,
         gpu_batches=1,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import pipeline
+from transformers import AutoProcessor, pipeline
 
 import eartune
 from benchmarks.job import RATE, Job, Row, read_audio, read_rows, write_rows
@@ -29,6 +29,25 @@ def transformers_pipeline(job: Job) -> Transcriber:
         ordered.sort(key=lambda pair: len(pair[1]))  # so that the rows of a batch finish together
         outputs = recogniser([clip for _, clip in ordered], batch_size=job.batch_size, generate_kwargs=greedy)
         texts = {index: output["text"] for (index, _), output in zip(ordered, outputs, strict=True)}
+        return [texts[index] for index in sorted(texts)]
+
+    return transcribe
+
+
+def transformers_parakeet(job: Job) -> Transcriber:
+    """Its own `generate`, in batches of like length."""
+    dtype = torch.bfloat16 if job.on_gpu else torch.float32
+    name = job.peer_model or job.model
+    model = pipeline("automatic-speech-recognition", name, device=job.device, dtype=dtype).model
+    processor = AutoProcessor.from_pretrained(name)
+
+    def transcribe(clips: Iterable[np.ndarray]) -> list[str]:
+        ordered, texts = sorted(enumerate(clips), key=lambda pair: len(pair[1])), {}
+        for first in range(0, len(ordered), job.batch_size):
+            places, batch = zip(*ordered[first : first + job.batch_size], strict=True)
+            found = model.generate(**processor(list(batch), sampling_rate=RATE).to(job.device, dtype))
+            said = processor.batch_decode(getattr(found, "sequences", found), skip_special_tokens=True)
+            texts.update(zip(places, said, strict=True))
         return [texts[index] for index in sorted(texts)]
 
     return transcribe

@@ -49,10 +49,28 @@ def wav2vec2_transformer(config: Any, frames: float, layers: float) -> float:
     return entry + layers * layer(frames, width, config.intermediate_size)
 
 
+def transducer(config: Any, seconds: float, tokens: int) -> tuple[float, float]:
+    """The encoder, and the rest with its joint network at every cell."""
+    encoder, steps = config.encoder_config, seconds * 100
+    frames, width, channels = steps / 8, encoder.hidden_size, encoder.subsampling_conv_channels
+    cells = steps * encoder.num_mel_bins
+    entry = 2 * channels * (9 * cells / 4 + (9 + channels) * (cells / 16 + cells / 64) + cells / 64 * width)
+    # Than a transformer has: a second feed-forward block, the convolutions, and attention by distance.
+    more = width * (4 * encoder.intermediate_size + 10 * width + 2 * encoder.conv_kernel_size + 4 * frames)
+    layers = encoder.num_hidden_layers * (layer(frames, width, encoder.intermediate_size) + frames * more)
+    inner, outputs = config.decoder_hidden_size, config.vocab_size + len(config.durations)
+    predictor = (16 * config.num_decoder_layers + 2) * inner**2
+    return entry + layers, 2 * frames * inner * width + (tokens + 1) * (
+        predictor + 2 * frames * inner * outputs
+    )
+
+
 def row_cost(config: Any, seconds: float, tokens: int) -> tuple[float, float, float]:
     """One row's forward operations in three parts: never trained, frozen by `freeze`, always trained."""
     if config.model_type == "whisper":
         return 0, 0, whisper(config, seconds, tokens)
+    if config.model_type == "parakeet_tdt":
+        return 0, *transducer(config, seconds, tokens)
     if config.model_type == "speech-encoder-decoder":
         convolutions, frames = front_end(config.encoder, seconds)
         text = config.decoder

@@ -13,6 +13,7 @@ from eartune.sample import FOLDER
 HUB_MODELS = {
     "whisper": "openai/whisper-tiny",
     "wav2vec2": "facebook/wav2vec2-base-960h",
+    "parakeet": "nvidia/parakeet-tdt-0.6b-v3",
     "bert": "google-bert/bert-base-uncased",
     "classifier": "distilbert/distilbert-base-uncased",
 }
@@ -34,7 +35,13 @@ class Materials(ABC):
         return path
 
     def table(self, case: Case, count: int) -> Path:
-        return self.once(f"{case.name}.csv", lambda path: write_rows(path, self.rows(case, count)))
+        def write(path: Path) -> None:
+            rows = self.rows(case, count)
+            write_rows(
+                path, [row | {"text": row["text"].lower()} if case.lower_case else row for row in rows]
+            )
+
+        return self.once(f"{case.name}.csv", write)
 
 
 class RealMaterials(Materials):
@@ -43,14 +50,15 @@ class RealMaterials(Materials):
         self.corpora = corpora_folder()
 
     def model(self, role: str) -> str:
-        """Besides the roles above: a hub name, or a format that whisper-tiny is exported to in int8."""
-        if role in ("onnx", "ctranslate2"):
-            return str(self.once(role, lambda out: self._export(role, out)))
+        """Besides the roles above: a hub name, or a role and the format that it is exported to in int8."""
+        source, _, format = role.partition(" as ")
+        if format:
+            return str(self.once(role, lambda out: self._export(HUB_MODELS[source], format, out)))
         return HUB_MODELS.get(role, role)
 
-    def _export(self, format: str, out: Path) -> None:
+    def _export(self, model: str, format: str, out: Path) -> None:
         verify = write_rows(self.scratch / "verify.csv", subset(self.corpora / "accented" / "test.csv", 8))
-        self.isolation.run(eartune_sides.export_int8, HUB_MODELS["whisper"], format, out, verify)
+        self.isolation.run(eartune_sides.export_int8, model, format, out, verify)
 
     def rows(self, case: Case, count: int) -> list[Row]:
         if case.corpus == "long":

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import torch
 import transformers
-from tokenizers import AddedToken
-from tokenizers.pre_tokenizers import ByteLevel
+from tokenizers import AddedToken, Tokenizer
+from tokenizers.models import BPE
+from tokenizers.pre_tokenizers import ByteLevel, Metaspace
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
 TINY_ENCODER = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
@@ -86,7 +87,25 @@ def bert(folder: Path, tiny: bool) -> None:
         part.save_pretrained(folder)
 
 
-BUILDERS = {"whisper": whisper, "wav2vec2": wav2vec2, "bert": bert}
+def parakeet(folder: Path, tiny: bool) -> None:
+    """The size of parakeet-tdt-0.6b-v3."""
+    merged = ["▁" + word for word in words(8192 - 29)]
+    pieces = ["<unk>", "<pad>", "▁", *string.ascii_lowercase, *merged]
+    vocabulary = {piece: id for id, piece in enumerate(pieces)}
+    backend = Tokenizer(BPE(vocabulary, [(word[:-1], word[-1]) for word in merged], unk_token="<unk>"))
+    backend.pre_tokenizer = Metaspace()
+    backend.add_special_tokens(["<blank>"])
+    tokenizer = transformers.ParakeetTokenizer(tokenizer_object=backend, pad_token="<pad>", unk_token="<unk>")
+    encoder = {"num_mel_bins": 128} | (TINY_ENCODER if tiny else {})
+    model = transformers.ParakeetForTDT(
+        transformers.ParakeetTDTConfig(encoder_config=encoder, pad_token_id=1)
+    )
+    processor = transformers.ParakeetProcessor(transformers.ParakeetFeatureExtractor(128), tokenizer)
+    for part in (model, processor):
+        part.save_pretrained(folder)
+
+
+BUILDERS = {"whisper": whisper, "parakeet": parakeet, "wav2vec2": wav2vec2, "bert": bert}
 
 
 def build(role: str, folder: Path, tiny: bool) -> None:

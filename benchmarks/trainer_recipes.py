@@ -14,6 +14,7 @@ from transformers import (
     AutoProcessor,
     AutoTokenizer,
     DataCollatorWithPadding,
+    ParakeetForTDT,
     PrinterCallback,
     SpeechEncoderDecoderModel,
     Trainer,
@@ -36,12 +37,17 @@ class Recipe:
     processor: Any
     features: Callable[[Row], Features]
     collate: Callable[[list[Features]], Any]
-    length: Callable[[Row], float]  # without padding, in the units of the model input's last dimension
+    length: Callable[[Row], float]  # without padding, in values of the model's input
 
 
 def padded_labels(batch: list[Features]) -> torch.Tensor:
     labels = [torch.tensor(features["labels"]) for features in batch]
     return torch.nn.utils.rnn.pad_sequence(labels, batch_first=True, padding_value=-100)
+
+
+def mel_values(processor: Any) -> Callable[[Row], float]:
+    extractor = processor.feature_extractor
+    return lambda row: seconds_of(row) * RATE / extractor.hop_length * extractor.feature_size
 
 
 def whisper(job: Job) -> Recipe:
@@ -61,8 +67,7 @@ def whisper(job: Job) -> Recipe:
         mels = torch.stack([features["input_features"] for features in batch])
         return {"input_features": mels, "labels": padded_labels(batch)}
 
-    frame_rate = RATE / processor.feature_extractor.hop_length
-    return Recipe(model, processor, features, collate, lambda row: seconds_of(row) * frame_rate)
+    return Recipe(model, processor, features, collate, mel_values(processor))
 
 
 def waveform_recipe(job: Job, model: Any, encoder: Any, spell: Callable[[str], list[int]]) -> Recipe:
@@ -98,6 +103,24 @@ def encoder_decoder(job: Job) -> Recipe:
     model.config.pad_token_id = tokenizer.pad_token_id
     model.encoder.requires_grad_(not job.frozen)
     return waveform_recipe(job, model, model.encoder, lambda text: tokenizer(text).input_ids[1:])
+
+
+def transducer(job: Job) -> Recipe:
+    processor = AutoProcessor.from_pretrained(job.model)
+    model = ParakeetForTDT.from_pretrained(job.model, dtype=torch.float32)
+
+    def features(row: Row) -> Features:
+        found = processor(read_audio(row["audio"]), row["text"], sampling_rate=RATE)
+        return {name: value[0] for name, value in found.items()}
+
+    def collate(batch: list[Features]) -> Features:
+        padding = dict.fromkeys(("labels", "decoder_input_ids"), model.config.pad_token_id)
+        return {
+            name: torch.nn.utils.rnn.pad_sequence([row[name] for row in batch], True, padding.get(name, 0))
+            for name in batch[0]
+        }
+
+    return Recipe(model, processor, features, collate, mel_values(processor))
 
 
 def classifier(job: Job) -> Recipe:
@@ -155,8 +178,8 @@ class Stopwatch(TrainerCallback):
 
     def _on_forward(self, model: Any, _: Any, inputs: Features) -> None:
         self.start = self.start or clock(self.job)
-        shape = inputs[model.main_input_name if model.main_input_name in inputs else "input_values"].shape
-        self.padded_length += shape[0] * shape[-1]
+        name = model.main_input_name if model.main_input_name in inputs else "input_values"
+        self.padded_length += inputs[name].numel()
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         self.end = clock(self.job)

@@ -26,6 +26,6 @@ class Prediction:
     probabilities: tuple[float, ...] = ()  # a classifier's, in the order of `Traits.labels`
     # With `DecodeOptions.logits`, the text as the model's labels would hold it.
     tokens: tuple[int, ...] = ()
-    # Likewise: (classes,) for a classifier, (frames, vocabulary) for CTC, and for a
-    # decoder (vocabulary,) at its first free step, before any token is suppressed.
+    # Likewise: (classes,) for a classifier, (frames, vocabulary) for CTC and for a transducer that has written nothing,
+    # and for a decoder (vocabulary,) at its first free step, before any token is suppressed.
     logits: NDArray[np.float32] | None = None

@@ -16,9 +16,9 @@ from support.ctc import TOKENS, inputs, items, save_ctc
 from eartune.data.example import Example
 from eartune.errors import DataError, ModelError
 from eartune.families.ctc.family import CtcFamily
-from eartune.families.ctc.head import plan_head
-from eartune.families.ctc.vocabulary import Vocabulary
 from eartune.families.registry import load_family
+from eartune.families.vocabulary.characters import Vocabulary
+from eartune.families.vocabulary.head import plan_head
 from eartune.models.batch import padded_labels
 from eartune.models.source import Processor
 from eartune.options import DecodeOptions, LoadOptions, TrainSettings

@@ -11,7 +11,8 @@ from support.ctc import inputs, items, save_ctc
 from eartune.audio.clip import FileClip
 from eartune.audio.decode import load
 from eartune.data.example import Example
-from eartune.decoding.ctc import best_path, words_of
+from eartune.decoding.ctc import best_path
+from eartune.decoding.words import Emission, words_of
 from eartune.families.predictor import Input
 from eartune.families.registry import load_family
 from eartune.options import DecodeOptions, LoadOptions
@@ -20,7 +21,8 @@ from eartune.prediction import Word
 
 def test_a_word_is_as_sure_as_its_letters_surest_frames():
     best, scores = [0, 2, 2, 0, 2, 1, 1, 3], np.log([0.9, 0.2, 0.8, 0.9, 0.5, 0.9, 0.9, 0.3]).tolist()
-    assert words_of(best_path(best, 0), scores, ["", " ", "o", "k"], 0.02) == (
+    emissions = [Emission(*span, max(scores[span[1] : span[2]])) for span in best_path(best, 0)]
+    assert words_of(emissions, ["", " ", "o", "k"], 0.02) == (
         Word("oo", pytest.approx(math.sqrt(0.8 * 0.5)), 0.02, 0.1),
         Word("k", pytest.approx(0.3), 0.14, 0.16),
     )

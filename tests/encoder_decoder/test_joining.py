@@ -12,8 +12,8 @@ from support.encoder_decoder import save_encoder_decoder, save_text_model
 from eartune.errors import ModelError
 from eartune.families.encoder_decoder.family import EncoderDecoderFamily
 from eartune.families.registry import load_family
+from eartune.models.frames import Frames
 from eartune.models.source import Processor
-from eartune.models.wav2vec2.encoder import Frames
 from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 from eartune.training.trainable import Trainable
 

@@ -39,6 +39,7 @@ def test_a_group_norm_graph_hears_a_short_clip_alike_beside_a_long_one(shelf):
         ("whisper-cached", "onnx"),
         ("whisper", "ctranslate2"),
         ("ctc", "onnx"),
+        ("parakeet-tdt", "onnx"),
         ("joined-bert", "onnx"),
         ("bert", "onnx"),
     ],

@@ -26,6 +26,8 @@ IN_BOTH = (
     "whisper-128-en",
     "ctc",
     "wavlm",
+    "parakeet-tdt",
+    "parakeet-rnnt",
     "joined-bert",
     "distilbert",
     "xlnet",

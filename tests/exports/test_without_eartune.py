@@ -14,9 +14,11 @@ import eartune
 FOLDERS = [
     *(
         (name, format)
-        for name in ("whisper", "whisper-cached", "ctc", "joined-bert", "xlnet")
+        for name in ("whisper", "whisper-cached", "ctc", "parakeet-tdt", "joined-bert", "xlnet")
         for format in ("torchscript", "onnx")
     ),
+    ("parakeet-ctc", "onnx"),
+    ("parakeet-rnnt", "onnx"),
     ("whisper", "ctranslate2"),
 ]
 TEXTS = ["cat", "we see some more rain today"]

@@ -39,6 +39,17 @@ def encoder_decoder():
     return transformers.SpeechEncoderDecoderModel(config), inputs, seconds
 
 
+def transducer():
+    encoder = {**SMALL, "subsampling_conv_channels": 8, "num_mel_bins": 16}
+    sizes = {"vocab_size": 50, "blank_token_id": 49, "decoder_hidden_size": 8, "num_decoder_layers": 1}
+    model = transformers.ParakeetForTDT(transformers.ParakeetTDTConfig(encoder_config=encoder, **sizes))
+    return (
+        model,
+        {"input_features": torch.zeros(1, 400, 16), "decoder_input_ids": torch.ones(1, 10, dtype=int)},
+        4.0,
+    )
+
+
 def classifier():
     config = transformers.DistilBertConfig(dim=32, n_layers=6, n_heads=2, hidden_dim=48)
     return (
@@ -48,7 +59,7 @@ def classifier():
     )
 
 
-@pytest.mark.parametrize("build", [whisper, ctc, encoder_decoder, classifier])
+@pytest.mark.parametrize("build", [whisper, ctc, transducer, encoder_decoder, classifier])
 def test_the_formulas_agree_with_torchs_own_count(benchmarks, build):
     model, inputs, seconds = build()
     model.set_attn_implementation("eager")  # the counter does not know the CPU's fused attention

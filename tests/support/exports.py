@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from support.classifier import TOPICS, save_classifier, write_texts
 from support.ctc import save_ctc
 from support.encoder_decoder import save_encoder_decoder
+from support.parakeet import save_parakeet
 from support.speech import write_manifest
 from support.whisper import save_whisper
 
@@ -50,6 +51,7 @@ MODELS = {
         name: (save_ctc, {"architecture": name})
         for name in ("hubert", "wavlm", "wav2vec2-bert", "data2vec-audio", "wav2vec2-conformer")
     },
+    **{f"parakeet-{head}": (save_parakeet, {"head": head}) for head in ("ctc", "rnnt", "tdt")},
     **{
         f"joined-{name}": (save_encoder_decoder, {"decoder": name})
         for name in ("bert", "roberta", "gpt2", "bart")

@@ -10,12 +10,14 @@ from safetensors.torch import load_file
 from support.classifier import save_classifier, write_texts
 from support.ctc import save_ctc
 from support.encoder_decoder import save_encoder_decoder
+from support.parakeet import save_tdt
 from support.speech import write_manifest
 from support.whisper import save_whisper
 
 BUILDERS = {
     "whisper": save_whisper,
     "ctc": save_ctc,
+    "transducer": save_tdt,
     "encoder-decoder": save_encoder_decoder,
     "classifier": save_classifier,
 }

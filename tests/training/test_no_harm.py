@@ -223,7 +223,8 @@ def test_a_blend_is_the_linear_mix_and_training_goes_on_without_it(family, lora,
     assert eartune.train(**options, out=tmp_path / "plain").blend == 0
     assert eartune.train(**options, out=tmp_path / "mixed", blend=0.25).blend == 0.25
     start, plain, mixed = (weights(tmp_path / name) for name in ("start", "plain", "mixed"))
-    torch.testing.assert_close(mixed, {name: 0.25 * start[name] + 0.75 * plain[name] for name in start})
+    expected = {name: 0.25 * start[name] + 0.75 * plain[name] for name in start}
+    torch.testing.assert_close(mixed, expected, check_dtype=False)  # batch norm counts in whole numbers
     assert distance(tmp_path / "plain", tmp_path / "mixed") > 1e-4
     assert not list(tmp_path.glob("mixed/cache/*.safetensors"))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 from torch import Tensor
 
 from eartune.decoding.search import Hypothesis, Stepper
+from eartune.decoding.transducer import Transducer
 from eartune.families.predictor import Input
 from eartune.models.batch import Batch
 from eartune.options import DecodeOptions, Seconds
@@ -21,6 +22,11 @@ class ClassEngine(Protocol):
 class FrameEngine(Protocol):
     def frame_logits(self, inputs: Sequence[Input]) -> list[Tensor]:
         """Each (frames, vocabulary), without padding."""
+
+
+class TransducerEngine(Transducer, Protocol):
+    def hear(self, inputs: Sequence[Input]) -> list[Tensor]:
+        """Each (frames, width), without padding, as the joint network takes them."""
 
 
 @runtime_checkable

@@ -14,6 +14,7 @@ from torch import nn
 from eartune.data.example import Example
 from eartune.decoding.search import LOOP_REPEATS, LOOP_TOKENS, MAX_PERIOD
 from eartune.decoding.spelling import Spelling
+from eartune.decoding.transducer import TransducerRules
 from eartune.families.predictor import Traits
 from eartune.models.batch import Batch
 from eartune.options import SAMPLING_RATE, DecodeOptions
@@ -60,6 +61,19 @@ class FramesToText(Exportable):
 
     rules: FrameRules
     network: nn.Module  # one clip, (1, samples) -> [logits (1, frames, vocabulary)]
+    spelling: Spelling
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transduce(Exportable):
+    """A transducer, which `decoding/transducer.py` searches."""
+
+    kind = "transduce"
+
+    rules: TransducerRules
+    encoder: nn.Module  # one clip, (1, samples) -> (1, frames, width)
+    predictor: nn.Module  # (tokens (rows,), states) -> (predictions (rows, width), states)
+    joint: nn.Module  # (frames, predictions), each (rows, width) -> logits (rows, vocabulary + durations)
     spelling: Spelling
 
 

@@ -102,6 +102,10 @@ class Learner(ABC):
     def loss(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Loss:
         """From calling the network with the same arguments."""
 
+    @property
+    def label_padding(self) -> int:
+        return IGNORED
+
     def accepts(self, example: Example, settings: TrainSettings) -> bool:
         return all(fault.severity != "error" for fault in self.faults(example, settings))
 
@@ -166,6 +170,16 @@ class Distils(Protocol):
 
     def logits(self, batch: Batch) -> Sequence[Tensor]:
         """Each row's (positions, vocabulary) in float32. Its positions do not depend on the batch."""
+
+
+@runtime_checkable
+class DistilsAlongPath(Protocol):
+    """For `--keep`, where the positions that matter depend on the weights. The starting model chooses them."""
+
+    def positions(self, batch: Batch) -> Sequence[Tensor]: ...
+
+    def logits_at(self, batch: Batch, positions: Sequence[Tensor]) -> Sequence[Tensor]:
+        """As `Distils.logits`."""
 
 
 @runtime_checkable

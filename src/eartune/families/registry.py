@@ -16,6 +16,8 @@ from eartune.options import LoadOptions, PathLike
 FAMILIES = (
     "eartune.families.whisper.family:WhisperFamily",
     "eartune.families.encoder_decoder.family:EncoderDecoderFamily",
+    "eartune.families.transducer.family:TransducerFamily",
+    "eartune.families.ctc.parakeet:ParakeetCtcFamily",
     "eartune.families.ctc.family:CtcFamily",
     "eartune.families.classifier.family:ClassifierFamily",
 )
@@ -28,7 +30,7 @@ def family_of(config: PretrainedConfig, options: LoadOptions) -> type[Family]:
         if family.recognises(config, options):
             return family
     raise ModelError(
-        f"{config.name_or_path or 'This'} is a {config.model_type} model. eartune takes Whisper, "
+        f"{config.name_or_path or 'This'} is a {config.model_type} model. eartune takes Whisper, Parakeet, "
         "wav2vec2-family models, speech encoder-decoders and text models that can classify."
     )
 

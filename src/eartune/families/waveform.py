@@ -1,6 +1,7 @@
-"""What the networks that begin with a wav2vec2-family encoder share."""
+"""What the networks that begin with an encoder of clips of any length share."""
 
 from collections.abc import Sequence
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,12 +13,13 @@ from eartune.families.learner import Item, misfit
 from eartune.families.network import Network
 from eartune.families.predictor import Input
 from eartune.models.batch import Batch
-from eartune.models.wav2vec2.encoder import Frames, SpeechEncoder
-from eartune.options import SAMPLING_RATE
+from eartune.models.frames import FrameEncoder, Frames
+
+Encoder = TypeVar("Encoder", bound=FrameEncoder)
 
 
-class WaveformNetwork(Network):
-    def __init__(self, model: PreTrainedModel, encoder: SpeechEncoder) -> None:
+class WaveformNetwork(Network, Generic[Encoder]):
+    def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
         super().__init__(model)
         self.encoder, self.features = encoder, encoder.features
         self.untrained: list[nn.Module] = []
@@ -32,7 +34,7 @@ class WaveformNetwork(Network):
 
     def _clip(self, item: Item) -> Samples | Tensor | None:
         given = item.processed or {}
-        width = self.encoder.config.feature_projection_input_dim if self.features.filter_banks else None
+        width = self.features.width
         if (banks := given.get("input_features")) is not None and banks.shape[1] != width:
             raise misfit(item, f"(frames, {width})" if width else "`input_values`")
         return given.get(self.features.key, item.samples)
@@ -42,7 +44,7 @@ class WaveformNetwork(Network):
         return self.features.collate([clip for clip in clips if clip is not None], self.device)
 
     def inputs_of(self, batch: Batch) -> list[Input]:
-        step = self.features.frame_seconds if self.features.filter_banks else 1 / SAMPLING_RATE
+        step = self.features.step_seconds
         rows = Frames(*self.features.unpadded(batch)).clips()
         return [
             Input(Example(seconds=max(len(row) * step, self.features.min_seconds)), None, row) for row in rows

@@ -19,7 +19,7 @@ ROWS_AT_ONCE = 32
 
 
 class Collator:
-    """Pads each batch to its longest row, for Whisper, CTC, speech encoder-decoders and classifiers.
+    """Pads each batch to its longest row, for Whisper, CTC, transducers, encoder-decoders and classifiers.
 
     A row is a dict or a tuple. It holds audio in any form and its text, or a text and its label, or what a
     processor made of them (`input_values`, `input_features`, `input_ids`, `labels`), with or without a

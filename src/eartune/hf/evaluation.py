@@ -18,9 +18,10 @@ from eartune.progress import warn
 from eartune.training.processes import Processes
 
 
-def count_labels(labels: Tensor) -> int:
+def count_labels(labels: Tensor, family: Family) -> int:
     """What a summed loss is divided by. An empty transcript counts as one, as it does in CTC's own mean."""
-    return int((labels != IGNORED).reshape(len(labels), -1).sum(1).clamp(min=1).sum())
+    is_label = (labels != IGNORED) & (labels != family.learner.label_padding)
+    return int(is_label.reshape(len(labels), -1).sum(1).clamp(min=1).sum())
 
 
 class Evaluation:
@@ -76,7 +77,7 @@ class Evaluation:
             inputs = batch.get(self.family.model.main_input_name, next(iter(batch.values())))
             self.rows += len(inputs)
             if loss is not None and math.isfinite(loss := float(loss)):
-                count = count_labels(batch["labels"])
+                count = count_labels(batch["labels"], self.family)
                 self.loss, self.count = self.loss + loss * count, self.count + count
             elif loss is not None:
                 self.infinite += len(inputs)

@@ -14,9 +14,9 @@ ADAPTER_FOLDER = "adapter"
 
 
 def save_adapter(model: PreTrainedModel, processor: Processor, folder: Path) -> None:
-    # peft takes another vocab_size than the base model's for resized embeddings, and fails on CTC, which has none.
-    is_ctc = type(inner_model(model)).__name__.endswith("ForCTC")
-    model.save_pretrained(folder, save_embedding_layers=False if is_ctc else "auto")
+    # peft takes another vocab_size than the base model's for resized embeddings, and fails where it finds none.
+    lacks = type(inner_model(model)).__name__.endswith(("ForCTC", "ForRNNT", "ForTDT"))
+    model.save_pretrained(folder, save_embedding_layers=False if lacks else "auto")
     save_parts(folder, *processor)
 
 

@@ -166,7 +166,9 @@ class Trainer(transformers.Trainer):
                 )
             if not isinstance(self.data_collator, Collator):
                 read_references(self._family, batch["labels"])
-        (count,) = self._processes.all_reduce([sum(count_labels(batch["labels"]) for batch in batches)])
+        (count,) = self._processes.all_reduce(
+            [sum(count_labels(batch["labels"], self._family) for batch in batches)]
+        )
         if self._has_own_loss:
             refresh_state(self._family.learner, self.state.global_step, self._processes)
         self._mean_count = count / (max(len(batches), 1) * self._processes.size)
@@ -188,7 +190,7 @@ class Trainer(transformers.Trainer):
             if model.training and num_items_in_batch is not None and self.args.average_tokens_across_devices:
                 loss = loss * self._processes.size
         else:
-            count = count_labels(labels)
+            count = count_labels(labels, family)
             with family.network.autocast():
                 total = (
                     family.learner.loss(dict(inputs)).total
@@ -200,7 +202,7 @@ class Trainer(transformers.Trainer):
 
     def _smoothed(self, outputs: Any, labels: Tensor) -> Tensor:
         if outputs["logits"].shape[:-1] != labels.shape:
-            raise OptionError("label_smoothing_factor does not apply to CTC. Leave it out.")
+            raise OptionError("label_smoothing_factor does not apply to CTC or to transducers. Leave it out.")
         return self.label_smoother({"logits": outputs["logits"]}, labels)
 
     def training_step(

@@ -104,7 +104,7 @@ def _decode_pools(
     if options.words and not predictor.traits.times_words:
         raise OptionError(
             f"This {predictor.traits.family} model cannot time words. Leave out --words, "
-            "or use a Whisper or CTC model; for an export, the model that it was made from."
+            "or use a Whisper, CTC or transducer model; for an export, the model that it was made from."
         )
     lengths = [example.seconds or stated_seconds(example.audio) for example in examples]
     batcher = Batcher(predictor, with_window(predictor, lengths, options))

@@ -19,6 +19,7 @@ from eartune.families.predictor import Predictor
 from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
 from eartune.inference.predict import decode_parts
+from eartune.longform.alignment.choice import ENGLISH_ALIGNER, MULTILINGUAL_ALIGNER, default_aligner
 from eartune.longform.alignment.frames import Frames, frames_of
 from eartune.longform.alignment.transcript import Aligns, Speller, count_words, tokens_of
 from eartune.longform.utterances import (
@@ -31,13 +32,12 @@ from eartune.longform.utterances import (
 )
 from eartune.longform.utterances.from_cues import SOUNDS, rows_from_cues
 from eartune.longform.utterances.from_text import rows_from_text
-from eartune.options import DecodeOptions, LoadOptions, PathLike, takes_options
+from eartune.options import LoadOptions, PathLike, takes_options
 from eartune.options.commands import SegmentOptions
 from eartune.paths import claim, expanded
 from eartune.progress import note, warn
 from eartune.results.segment import Segmentation
 
-DEFAULT_ALIGNER = "facebook/wav2vec2-base-960h"
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
 _CUE_TIMES = re.compile(r"^\s*\d+:\d\S*\s*-->", re.MULTILINE)
 
@@ -48,7 +48,7 @@ def segment(
 ) -> Segmentation:
     """Write `out/manifest.csv`, and the rows that deserve a look first into `out/doubtful.csv`.
 
-    `transcript` is a file of subtitles or of untimed text. Untimed text is aligned by a CTC `model`. Subtitles
+    `transcript` is a file of subtitles or of untimed text. Untimed text is aligned by `model`. Subtitles
     need none, and given one, their rows are scored by it.
     """
     own, loading = SegmentOptions.from_keywords(keywords), LoadOptions.from_keywords(keywords)
@@ -83,8 +83,10 @@ def segment(
 
     if cues is None:
         if model is None:
-            note(f"Aligning with {DEFAULT_ALIGNER}, which knows English. For other languages, use --model.")
-        predictor, speller = _aligner(model or DEFAULT_ALIGNER, loading, language)
+            model = default_aligner(text, language)
+            knows = "English" if model == ENGLISH_ALIGNER else "25 European languages"
+            note(f"Aligning with {model}, which knows {knows}. --language or --model chooses another.")
+        predictor, speller = _aligner(model, loading, language)
         tokens = tokens_of(text, speller, language)
         rows = rows_from_text(
             text, tokens, _frames(predictor, speller, recording, language), seconds, max_seconds
@@ -118,15 +120,16 @@ def _aligner(
     predictor = load_predictor(model, loading)
     if not isinstance(predictor, Aligns):
         raise ModelError(
-            f"Aligning needs a CTC model that is not an export, such as {DEFAULT_ALIGNER}, and this is a "
-            f"{predictor.traits.family} model. The rows that it gives train any family."
+            f"Aligning needs a CTC model or a transducer that is not an export, such as {ENGLISH_ALIGNER} or "
+            f"{MULTILINGUAL_ALIGNER}, and this is a {predictor.traits.family} model. "
+            "The rows that it gives train any family."
         )
     return predictor, predictor.speller(language)
 
 
 def _frames(predictor: Predictor, speller: Speller, recording: Example, language: str | None) -> Frames:
     return frames_of(
-        decode_parts(predictor, recording, DecodeOptions(language=language, logits=True)), speller
+        decode_parts(predictor, recording, replace(speller.decoding, language=language)), speller
     )
 
 

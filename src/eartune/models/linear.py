@@ -25,11 +25,19 @@ def use_onednn(model: nn.Module) -> None:
 
 class OneDnnLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        is_plain = not torch.jit.is_tracing() and not torch.is_autocast_enabled("cpu")
-        if not (is_plain and input.is_cpu and input.dtype == torch.float32 and input.numel()):
-            return super().forward(input)
-        rows = _Linear.apply(input.reshape(-1, input.shape[-1]), self.weight, self.bias)
-        return rows.view(*input.shape[:-1], -1)
+        return _through_onednn(input, self.weight, self.bias)
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """For weights that are in no `nn.Linear`."""
+    return (_through_onednn if prefers_onednn() else nn.functional.linear)(input, weight, bias)
+
+
+def _through_onednn(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    is_plain = not torch.jit.is_tracing() and not torch.is_autocast_enabled("cpu")
+    if not (is_plain and input.is_cpu and input.dtype == torch.float32 and input.numel()):
+        return nn.functional.linear(input, weight, bias)
+    return _Linear.apply(input.reshape(-1, input.shape[-1]), weight, bias).view(*input.shape[:-1], -1)
 
 
 class _Linear(torch.autograd.Function):

@@ -28,6 +28,10 @@ HEADS = {
     "num_labels": r"\.(classifier|(classifier|classification_head)\.out_proj|score|logits_proj)\.weight$",
     "vocab_size": r"\.lm_head\.weight$",
 }
+NOT_NEMO = (
+    "eartune reads transformers' format: use nvidia/parakeet-tdt-0.6b-v3 or nvidia/parakeet-ctc-0.6b, or convert "
+    "your own model with models/parakeet/convert_nemo_to_hf.py from transformers' source, and give that folder."
+)
 
 
 class Processor(NamedTuple):
@@ -134,6 +138,8 @@ class Source:
 
 def find_source(model: PathLike, options: LoadOptions) -> Source:
     name, folder = str(model), expanded(model)
+    if folder.suffix.lower() == ".nemo" and not folder.is_dir():
+        raise ModelError(f"{name} is a NeMo archive. {NOT_NEMO}")
     if folder.is_dir():
         folder = _model_folder(folder)
         name = str(folder)
@@ -149,7 +155,13 @@ def find_source(model: PathLike, options: LoadOptions) -> Source:
         return Source(name, _read_config(name, options), options)
     except ModelError as error:
         # A hub repository without a config.json gives ValueError; one that cannot be reached, OSError.
-        if not isinstance(error.__cause__, ValueError) or not _holds(name, [ADAPTER_FILE]):
+        if not isinstance(error.__cause__, ValueError):
+            raise
+        if not _holds(name, [ADAPTER_FILE]):
+            if re.search("parakeet|canary|conformer", name, re.IGNORECASE):
+                raise ModelError(
+                    f"{error}\nIt may be published only as a NeMo archive. {NOT_NEMO}"
+                ) from error
             raise
     return _adapted(name, options)
 
@@ -188,6 +200,8 @@ def _model_folder(folder: Path) -> Path:
             return candidate
     if (folder / "run.json").is_file():
         raise ModelError(f"The run in {folder} has not finished. Run its train command again to resume it.")
+    if archive := next(folder.glob("*.nemo"), None):
+        raise ModelError(f"{folder} holds no model but the NeMo archive {archive.name}. {NOT_NEMO}")
     checkpoints = sorted(
         (path.name for path in folder.glob("checkpoint-*")), key=lambda name: (len(name), name)
     )

@@ -45,7 +45,8 @@ class ClassifyOptions(Options, jobs=("classify",)):
 class SegmentOptions(Options, jobs=("segment",)):
     out: Annotated[PathLike, Option("The folder for manifest.csv and doubtful.csv.", "DIR")]
     model: Annotated[
-        PathLike | None, Option("The CTC model that aligns untimed text. The default knows English.", "MODEL")
+        PathLike | None,
+        Option("A CTC model or transducer to align untimed text. Default: by language.", "MODEL"),
     ] = None
     max_seconds: Annotated[Seconds, Option("The longest row: 20 by default, 30 at most.")] = 20.0
 

@@ -105,6 +105,7 @@ class Training:
     blend: float = 0.0
     kept: Sequence[Kept] = ()
     remark: str | None = None  # that forgetting was not measured
+    licence: Mapping[str, str] = field(default_factory=dict)  # the starting model's, as its card has it
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,16 @@ def model_card(report: Report, training: Training, base_model: str) -> str:
     header = {"library_name": "transformers", "pipeline_tag": pipeline, "tags": ["eartune"]}
     if is_hub_name(base_model):
         header["base_model"] = base_model
+    header |= training.licence
+    named = training.licence.get("license_name") or training.licence.get("license")
     audio = f" ({duration(training.seconds)} of audio)" if is_speech else ""
     call = 'transcribe("recording.wav").text' if is_speech else 'classify(["some text"])[0].label'
     parts = [
         f"---\n{yaml.safe_dump(header, sort_keys=False)}---",
         f"# {_text(report.model)}",
         f"{_text(report.other_model)}, fine-tuned on {count(training.rows, 'row')}{audio} with eartune "
-        f"{__version__}. The licences of that model and of the data apply to these weights.",
+        f"{__version__}. The licences of that model{f' ({_text(named)})' if named else ''} and of the data "
+        "apply to these weights.",
         "## Scores",
         *_scores(report),
         *_retention(report, training),

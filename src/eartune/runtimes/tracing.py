@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from eartune.families.exportable import EncodeAndStep
+from eartune.families.exportable import EncodeAndStep, Transduce
 from eartune.models.source import quiet
 
 ROWS = 2
@@ -25,6 +25,13 @@ def tracing() -> Iterator[None]:
 
 def clips(rows: int = 1, samples: int = SAMPLES) -> Tensor:
     return 0.1 * torch.randn(rows, samples, generator=torch.Generator().manual_seed(0))
+
+
+def transducer_inputs(exportable: Transduce) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
+    """For its prediction network, and for its joint network."""
+    step = torch.full((ROWS,), exportable.rules.blank), torch.zeros(ROWS, exportable.rules.state_width)
+    predictions, _ = exportable.predictor(*step)
+    return step, (predictions.clone(), predictions)
 
 
 def encoder_inputs(exportable: EncodeAndStep) -> Tensor:

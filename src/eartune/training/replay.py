@@ -7,7 +7,7 @@ from torch import Tensor
 
 from eartune.data.plan import Unit, micro_batches
 from eartune.families.family import Family
-from eartune.families.learner import Distils, Item, Loss
+from eartune.families.learner import Distils, DistilsAlongPath, Item, Loss
 from eartune.options import Seconds
 from eartune.progress import task
 from eartune.training.objective import Objective
@@ -25,26 +25,40 @@ class ReplayObjective:
     """Made while the model has its starting weights. It keeps their answers, and so needs no second model."""
 
     def __init__(self, supervised: Objective, family: Family, replay: Replay, processes: Processes) -> None:
-        assert isinstance(family.learner, Distils)
-        self.supervised, self.family, self.logits = supervised, family, family.learner.logits
+        self.supervised, self.family = supervised, family
         # By the identity of the example, which `replay` keeps alive: (positions, LIKELIEST) tokens and chances.
         self._targets: dict[int, tuple[Tensor, Tensor]] = {}
+        self._positions: dict[int, Tensor] = {}
         units = [Unit((row,), family.learner.length(row)) for source in replay.sources for row in source]
         with task("Noting the starting model's answers", len(units)) as advance:
             for batch in micro_batches(family.learner.set_starting_windows(units), SECONDS_AT_ONCE):
                 found = processes.broadcast(self._likeliest(batch) if processes.is_main else {})
                 for row, unit in enumerate(batch):
                     self._targets[id(unit.example)] = found[f"tokens-{row}"], found[f"chances-{row}"]
+                    if (positions := found.get(f"positions-{row}")) is not None:
+                        self._positions[id(unit.example)] = positions
                 advance(len(batch))
 
     def _rows_logits(self, items: Sequence[Item]) -> Sequence[Tensor]:
+        learner = self.family.learner
         with self.family.network.autocast():
-            return self.logits(self.family.learner.collate(items, self.family.device))
+            batch = learner.collate(items, self.family.device)
+            if isinstance(learner, Distils):
+                return learner.logits(batch)
+            assert isinstance(learner, DistilsAlongPath)
+            keys = [id(item.unit.example) for item in items]
+            if keys[0] not in self._positions:
+                self._positions.update(
+                    zip(keys, (own.cpu() for own in learner.positions(batch)), strict=True)
+                )
+            return learner.logits_at(batch, [self._positions[key] for key in keys])
 
     @torch.no_grad()
     def _likeliest(self, units: Sequence[Unit]) -> dict[str, Tensor]:
         found: dict[str, Tensor] = {}
         for row, logits in enumerate(self._rows_logits([load_item(unit) for unit in units])):
+            if (positions := self._positions.get(id(units[row].example))) is not None:
+                found[f"positions-{row}"] = positions
             chances, tokens = logits.softmax(-1).topk(min(LIKELIEST, logits.shape[-1]))
             found |= {f"tokens-{row}": tokens.int().cpu(), f"chances-{row}": chances.cpu()}
         return found

@@ -1,4 +1,4 @@
-"""Loading and saving a CTC model."""
+"""Loading and saving a wav2vec2-family CTC model."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,13 +15,13 @@ from transformers import (
 
 from eartune.errors import ModelError, OptionError
 from eartune.families.ctc import export
-from eartune.families.ctc.learner import CtcLearner
+from eartune.families.ctc.learner import CharacterLearner
 from eartune.families.ctc.network import CtcNetwork
 from eartune.families.ctc.reader import CtcReader
-from eartune.families.ctc.vocabulary import Vocabulary
 from eartune.families.exportable import Exportable, FramesToText
 from eartune.families.family import Family
 from eartune.families.predictor import Input, Traits
+from eartune.families.vocabulary.characters import Vocabulary
 from eartune.models.source import Processor, Source, save_parts
 from eartune.models.wav2vec2.encoder import ARCHITECTURES, SpeechEncoder, load_pretrained, require_supported
 from eartune.options import DecodeOptions, LoadOptions
@@ -32,7 +32,7 @@ from eartune.progress import note
 class CtcFamily(Family):
     network: CtcNetwork
     reader: CtcReader
-    learner: CtcLearner
+    learner: CharacterLearner
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class CtcFamily(Family):
         extractor: FeatureExtractionMixin | None,
         has_head: bool = True,
     ) -> None:
-        encoder = SpeechEncoder(model.base_model, extractor)
+        self.encoder = encoder = SpeechEncoder(model.base_model, extractor)
         lack = None if has_head else "The checkpoint has no CTC head"
         if not isinstance(tokenizer, Wav2Vec2CTCTokenizer):
             tokenizer = vocabulary = None
@@ -53,7 +53,7 @@ class CtcFamily(Family):
         traits = Traits("CTC", "speech", min_seconds=encoder.features.min_seconds, times_words=True)
         self.network = CtcNetwork(model, encoder)
         self.reader = CtcReader(traits, vocabulary, encoder.frame_seconds, lack=lack)
-        self.learner = CtcLearner(self.network, self.reader, tokenizer)
+        self.learner = CharacterLearner(self.network, self.reader, tokenizer)
         self._other_languages: dict[str, CtcFamily] = {}
 
     @classmethod
@@ -70,7 +70,7 @@ class CtcFamily(Family):
         model, lacking = load_pretrained(source, AutoModelForCTC, ["lm_head"])
         has_head = not any("lm_head" in key for key in lacking)
         family = cls(model, source.find_tokenizer(), source.find_feature_extractor(), has_head)
-        family.network.encoder.initialise_lacking(lacking)
+        family.encoder.initialise_lacking(lacking)
         return family
 
     @classmethod
@@ -92,7 +92,7 @@ class CtcFamily(Family):
             )
         family = cls(model, tokenizer, processor.feature_extractor)
         family.learner.is_fixed, family.learner.languages = True, None
-        family.network.encoder.draws_masks = True
+        family.encoder.draws_masks = True
         if model.config.pad_token_id != (blank := family.reader.blank_id):
             note(f"The model's pad_token_id, which is its blank, is set to the tokenizer's: {blank}.")
             model.config.pad_token_id = blank
@@ -121,4 +121,6 @@ class CtcFamily(Family):
         return self._in_language(language).reader
 
     def exportable(self, options: DecodeOptions, kind: type[Exportable]) -> FramesToText:
-        return export.describe(self._in_language(options.language), options)
+        own = self._in_language(options.language)
+        languages = own.learner.languages
+        return export.describe(own.network, own.reader, options, languages.current if languages else None)

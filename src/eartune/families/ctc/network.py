@@ -1,4 +1,4 @@
-"""A wav2vec2-family encoder under a linear head."""
+"""An encoder under a linear head."""
 
 from collections.abc import Sequence
 
@@ -7,17 +7,21 @@ from torch import Tensor, nn
 from eartune.families.predictor import Input
 from eartune.families.waveform import WaveformNetwork
 from eartune.models.batch import Batch
-from eartune.models.wav2vec2.encoder import Frames
+from eartune.models.frames import FrameEncoder, Frames
 
 
-class CtcNetwork(WaveformNetwork):
+class CtcNetwork(WaveformNetwork[FrameEncoder]):
+    @property
+    def head(self) -> nn.Module:
+        return self.model.lm_head
+
+    def score(self, hidden: Tensor) -> Tensor:
+        return self.head(self.model.dropout(hidden))
+
     def forward(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Frames:
         """Each frame's logits."""
-        frames = self._frames(batch) if encoded is None else Frames.of(encoded)
-        return Frames(self.model.lm_head(self.model.dropout(frames.hidden)).float(), frames.lengths)
-
-    def _frames(self, batch: Batch) -> Frames:
-        return self.encoder.shorten(self.encoder.encode(batch))
+        frames = self.encoder(batch) if encoded is None else Frames.of(encoded)
+        return Frames(self.score(frames.hidden).float(), frames.lengths)
 
     def frame_logits(self, inputs: Sequence[Input]) -> list[Tensor]:
         return self(self.batch_of(inputs)).clips()
@@ -30,7 +34,7 @@ class CtcNetwork(WaveformNetwork):
         return [self.encoder.base]
 
     def encode_frozen(self, batch: Batch) -> list[Tensor]:
-        return self._frames(batch).clips()
+        return self.encoder(batch).clips()
 
     def lora_layers(self) -> list[nn.Module]:
         return self.encoder.lora_layers()

@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
-from eartune.decoding.ctc import best_path, words_of
-from eartune.errors import ModelError, OptionError
-from eartune.families.ctc.vocabulary import Vocabulary
+from eartune.decoding.ctc import best_path
+from eartune.decoding.words import Emission, words_of
+from eartune.errors import OptionError
 from eartune.families.engines import FrameEngine
 from eartune.families.predictor import Input, Traits
-from eartune.families.reader import Reader
+from eartune.families.vocabulary.characters import Vocabulary
+from eartune.families.vocabulary.reader import SpellingReader
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
-from eartune.progress import warn
 
 
-class CtcReader(Reader[FrameEngine]):
-    """Also the `Speller` that forced alignment needs."""
+class CtcReader(SpellingReader[FrameEngine]):
+    """With a vocabulary of characters, also the `Speller` that forced alignment needs."""
+
+    decoding = DecodeOptions(logits=True)
 
     def __init__(
         self,
@@ -27,24 +31,8 @@ class CtcReader(Reader[FrameEngine]):
         lack: str | None = None,
         only_language: str | None = None,
     ) -> None:
-        self.traits, self.frame_seconds = traits, frame_seconds
-        self.known = vocabulary  # the tokenizer's, even where no head was trained for it
-        self.lack = lack  # why the model cannot transcribe yet
+        super().__init__(traits, vocabulary, frame_seconds, lack=lack)
         self.only_language = only_language  # of an export whose source has other weights for each language
-        self._warnings: set[str] = set()
-
-    @property
-    def vocabulary(self) -> Vocabulary:
-        if self.lack or self.known is None:
-            raise ModelError(
-                f"{self.lack}, so it cannot transcribe. Fine-tune it with `eartune train` first, or, if it "
-                "was fine-tuned already, name its tokenizer with --tokenizer."
-            )
-        return self.known
-
-    @property
-    def blank_id(self) -> int:
-        return self.vocabulary.blank_id
 
     @property
     def delimiter_id(self) -> int | None:
@@ -54,13 +42,11 @@ class CtcReader(Reader[FrameEngine]):
     def spell(self, text: str, language: str | None = None) -> list[int]:
         return self.vocabulary.spell(text, language)
 
-    def warn_once(self, message: str) -> None:
-        if message not in self._warnings:
-            self._warnings.add(message)
-            warn(message)
+    def letter_logits(self, prediction: Prediction, offset: Seconds) -> NDArray[np.float32] | None:
+        return prediction.logits
 
     def check(self, options: DecodeOptions) -> None:
-        require_transcription(options.task)
+        super().check(options)
         if self.only_language and options.language not in (None, self.only_language):
             raise OptionError(
                 f"This export holds the adapter for {self.only_language} alone. Export its source with "
@@ -68,7 +54,6 @@ class CtcReader(Reader[FrameEngine]):
             )
         if options.beams > 1:
             self.warn_once("--beams has no effect on a CTC model, which is decoded by its best path.")
-        _ = self.vocabulary
 
     def read(self, engine: FrameEngine, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         return [self._read(logits, options) for logits in engine.frame_logits(inputs)]
@@ -76,7 +61,8 @@ class CtcReader(Reader[FrameEngine]):
     def _read(self, logits: Tensor, options: DecodeOptions) -> Prediction:
         scores, best = (part.tolist() for part in logits.log_softmax(-1).max(-1))
         path, pieces = best_path(best, self.blank_id), self.vocabulary.pieces
-        words = words_of(path, scores, pieces, self.frame_seconds if options.words else None)
+        emissions = (Emission(token, start, end, max(scores[start:end])) for token, start, end in path)
+        words = words_of(emissions, pieces, self.frame_seconds if options.words else None)
         text = " ".join(word.word for word in words)
         if not options.logits:
             return Prediction(text, words)
@@ -85,8 +71,3 @@ class CtcReader(Reader[FrameEngine]):
             if pieces[token]:  # with a blank between equal letters, BOOK survives being collapsed once more
                 tokens += [self.blank_id, token] if tokens[-1:] == [token] else [token]
         return Prediction(text, words, tokens=tuple(tokens), logits=logits.cpu().numpy().copy())
-
-
-def require_transcription(task: str | None) -> None:
-    if task == "translate":
-        raise OptionError("A CTC model writes what it hears, and cannot translate. Leave --task out.")

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from eartune.families.ctc.head import Change
 from eartune.families.learner import DataSize, Recipe
+from eartune.families.vocabulary.head import Change
 from eartune.options import TrainSettings
 
 BASE_WEIGHTS = 100e6  # wav2vec2-base has 95 million, XLS-R from 300 million to 2 billion

@@ -34,7 +34,7 @@ class EncoderDecoderFamily(Family):
     def __init__(self, model: PreTrainedModel, processor: Processor, is_new: bool = False) -> None:
         self.network = EncoderDecoderNetwork(model, SpeechEncoder(model.encoder, processor.feature_extractor))
         self.tokens, self._mended = mend_ids(model, processor.tokenizer, self.network.decoder.positions)
-        tokens, features = self.tokens, self.network.features
+        tokens, features = self.tokens, self.network.encoder.features
         self.reader = EncoderDecoderReader(
             Traits("Encoder-decoder", "speech", MAX_SECONDS, features.min_seconds),
             tokens.start,
@@ -80,7 +80,7 @@ class EncoderDecoderFamily(Family):
 
     def save(self, folder: Path) -> None:
         self.model.generation_config.max_length = self.network.decoder.positions  # or `generate` stops at 20
-        features = self.network.features
+        features = self.network.encoder.features
         # Without a processor's file, AutoProcessor gives back the tokenizer alone.
         kind = transformers.Wav2Vec2BertProcessor if features.filter_banks else transformers.Wav2Vec2Processor
         save_parts(folder, self.model, kind(features.extractor, self.tokens.tokenizer), features.extractor)

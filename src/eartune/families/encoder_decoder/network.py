@@ -10,12 +10,13 @@ from eartune.families.encoder_decoder.decoder import DecoderStepper, Memory, Tex
 from eartune.families.predictor import Input
 from eartune.families.waveform import WaveformNetwork
 from eartune.models.batch import IGNORED, Batch
-from eartune.models.wav2vec2.encoder import Frames, SpeechEncoder
+from eartune.models.frames import Frames
+from eartune.models.wav2vec2.encoder import SpeechEncoder
 
 TOKENS_PER_SECOND = 6  # generous for speech; only to estimate memory
 
 
-class EncoderDecoderNetwork(WaveformNetwork):
+class EncoderDecoderNetwork(WaveformNetwork[SpeechEncoder]):
     def __init__(self, model: PreTrainedModel, encoder: SpeechEncoder) -> None:
         super().__init__(model, encoder)
         self.decoder = TextDecoder(model.decoder)

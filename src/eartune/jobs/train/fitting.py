@@ -9,7 +9,7 @@ import torch
 
 from eartune.errors import OptionError
 from eartune.families.family import Family
-from eartune.families.learner import Distils, Recipe
+from eartune.families.learner import Distils, DistilsAlongPath, Recipe
 from eartune.jobs.train.blending import LOSS_ROWS, Blender
 from eartune.jobs.train.keeping import Keeping, plan_keeping
 from eartune.jobs.train.scorer import Decoded, Scorer, assessment
@@ -50,9 +50,8 @@ class Fitting:
         styler = Styler(family, data.examples, settings)
         restyled = partial(styler.restyled, start)
         if data.kept:
-            self._require_trained(
-                "--keep", isinstance(family.learner, Distils) and family.learner.can_score(data.examples)
-            )
+            distils = isinstance(family.learner, Distils | DistilsAlongPath)
+            self._require_trained("--keep", distils and family.learner.can_score(data.examples))
         keeping = plan_keeping(start, data, settings, self.steps) if data.kept else None
         styler.announce()
         examples = restyled(data.examples)

@@ -24,6 +24,7 @@ from eartune.jobs.train.settings import requested, resolve
 from eartune.jobs.train.styling import Styler
 from eartune.jobs.train.training_data import ScoredSet, TrainingData, gather_data, validation_manifest
 from eartune.models.devices import is_out_of_memory, keep_few_kernels
+from eartune.models.licence import licence_of
 from eartune.options import (
     DEFAULT_SPEECH_MODEL,
     DEFAULT_TEXT_MODEL,
@@ -271,6 +272,7 @@ class _Run:
             result.blend,
             result.kept,
             self._remark(result.kept),
+            licence_of(settings.model or ""),
         )
         with explained_write(result.report):
             write_run_report(folder.path, settings.model or "", analyses, asdict(settings), training)

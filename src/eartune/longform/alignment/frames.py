@@ -1,4 +1,4 @@
-"""What a CTC model heard in a whole recording, in a few bytes a frame whatever the size of its vocabulary."""
+"""What a model heard in a whole recording, in a few bytes a frame whatever the size of its vocabulary."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ def frames_of(parts: Iterable[Part], speller: Speller) -> Frames:
     ids, costs = [np.zeros((0, CHOICES), np.int32)], [np.zeros((0, CHOICES), np.float32)]
     times = [np.zeros(0)]
     for part in parts:
-        if (logits := part.prediction.logits) is not None:
+        if (logits := speller.letter_logits(part.prediction, part.offset)) is not None:
             best = np.argsort(-logits, axis=1)[:, :CHOICES]
             scores = np.take_along_axis(logits, best, axis=1)
             ids.append(np.where(best == speller.delimiter_id, speller.blank_id, best).astype(np.int32))

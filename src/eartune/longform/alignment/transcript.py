@@ -7,16 +7,24 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from eartune.errors import ModelError
 from eartune.longform.joining import is_unspaced
-from eartune.options import Seconds
+from eartune.options import DecodeOptions, Seconds
+from eartune.prediction import Prediction
 
 _SPOKEN_SIGNS = "%&@§‰"
 _MOST_UNKNOWN = 0.3  # of a text's letters
 
 
 class Speller(Protocol):
-    """What alignment needs of a CTC model, besides its logits."""
+    """What alignment needs of a model."""
+
+    @property
+    def decoding(self) -> DecodeOptions:
+        """What `letter_logits` needs in a prediction."""
 
     @property
     def blank_id(self) -> int: ...
@@ -28,6 +36,9 @@ class Speller(Protocol):
     def frame_seconds(self) -> Seconds: ...
 
     def spell(self, text: str, language: str | None = None) -> list[int]: ...
+
+    def letter_logits(self, prediction: Prediction, offset: Seconds) -> NDArray[np.float32] | None:
+        """(frames, ids) of a piece of the recording that begins at `offset`, as CTC would give them."""
 
 
 @runtime_checkable

@@ -2,18 +2,20 @@
 
 import copy
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import FeatureExtractionMixin, PretrainedConfig, PreTrainedModel
 
-from eartune.data.example import Example, Problem
 from eartune.errors import ModelError
 from eartune.models.batch import Batch
+from eartune.models.dropout import set_dropout_rates
+from eartune.models.frames import FrameEncoder, Frames
 from eartune.models.source import Source
-from eartune.models.wav2vec2.features import Features, length_mask
+from eartune.models.wav2vec2.export import ClipEncoder
+from eartune.models.wav2vec2.features import Features
 from eartune.models.wav2vec2.front_end import run_front_end
 from eartune.models.wav2vec2.packed import run_packed
 from eartune.options import SAMPLING_RATE, Seconds
@@ -24,27 +26,12 @@ ARCHITECTURES = (*PLAIN, "wavlm", "wav2vec2-bert", *LEAKY)
 MASK_EMBEDDING = "masked_spec_embed"  # many fine-tuned checkpoints were saved without it
 
 
-class Frames(NamedTuple):
-    hidden: Tensor  # (clips, frames, width); arbitrary past each clip's length
-    lengths: list[int]
-
-    @classmethod
-    def of(cls, clips: Sequence[Tensor]) -> "Frames":
-        return cls(nn.utils.rnn.pad_sequence(list(clips), batch_first=True), [len(clip) for clip in clips])
-
-    def clips(self) -> list[Tensor]:
-        return [clip[:length] for clip, length in zip(self.hidden, self.lengths, strict=True)]
-
-    def mask(self) -> Tensor:
-        return length_mask(self.lengths, self.hidden.device)
-
-
 def require_supported(config: PretrainedConfig) -> None:
     if config.model_type not in ARCHITECTURES:
         raise ModelError(
             f"{config.name_or_path or 'The speech encoder'} is a {config.model_type} model. For CTC, and to "
             "join to a decoder, eartune takes wav2vec2 (XLS-R and MMS too), HuBERT, WavLM, w2v-BERT, "
-            "data2vec-audio, UniSpeech and wav2vec2-Conformer."
+            "data2vec-audio, UniSpeech and wav2vec2-Conformer. Parakeet works with its own heads."
         )
 
 
@@ -56,8 +43,8 @@ def load_pretrained(
     return source.load_model(model_class, may_lack=[MASK_EMBEDDING, *may_lack])
 
 
-class SpeechEncoder:
-    """Drives the parts of a transformers base model, such as `Wav2Vec2Model`, and owns no weights."""
+class SpeechEncoder(FrameEncoder):
+    features: Features
 
     def __init__(self, base: PreTrainedModel, extractor: FeatureExtractionMixin | None) -> None:
         require_supported(base.config)
@@ -74,10 +61,6 @@ class SpeechEncoder:
         return getattr(self.base, "adapter", None)
 
     @property
-    def weights(self) -> int:
-        return sum(parameter.numel() for parameter in self.base.parameters())
-
-    @property
     def frame_seconds(self) -> Seconds:
         shortening = self.config.adapter_stride ** len(self.adapter.layers) if self.adapter else 1
         return self.features.frame_seconds * shortening
@@ -88,16 +71,6 @@ class SpeechEncoder:
         for layer in self.adapter.layers if self.adapter and frames else ():
             frames = _shortened(layer.residual_conv if self.features.filter_banks else layer.conv, frames)
         return frames
-
-    def faults(self, example: Example) -> Iterator[Problem]:
-        if example.seconds is not None and not self.frames(example.seconds):
-            yield Problem.error(
-                example,
-                "audio_too_short",
-                f"The audio lasts {example.seconds:.3f} s, and the model needs "
-                f"{self.features.min_seconds:.3f} s for a single frame.",
-                "Check the recording and its start and end, or leave it out with --skip-bad.",
-            )
 
     def activation_bytes(self, seconds: Seconds, frozen: bool) -> float:
         frames, config = seconds / self.features.frame_seconds, self.config
@@ -117,6 +90,12 @@ class SpeechEncoder:
         if any(key.endswith(MASK_EMBEDDING) for key in lacking):
             nn.init.uniform_(self.base.masked_spec_embed)
 
+    def prepare(self, dropout: float | None) -> None:
+        self.freeze_front_end()
+        if dropout is not None:
+            set_dropout_rates(self.base.encoder, dropout)
+            self.set_layer_drop(dropout)
+
     def freeze_front_end(self) -> None:
         if not self.features.filter_banks:
             self.base.feature_extractor.requires_grad_(False)
@@ -134,7 +113,13 @@ class SpeechEncoder:
         ]
         return [module for block in blocks for module in block.modules() if isinstance(module, nn.Linear)]
 
+    def traceable(self) -> nn.Module:
+        return ClipEncoder(self)
+
     # Running
+
+    def __call__(self, batch: Batch) -> Frames:
+        return self.shorten(self.encode(batch))
 
     def encode(self, batch: Batch) -> Frames:
         """Everything before the adapter."""

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from eartune.audio.clip import Samples
 from eartune.errors import ModelError
 from eartune.models.batch import Batch
+from eartune.models.frames import length_mask
 from eartune.options import SAMPLING_RATE, Seconds
 from eartune.progress import note
 
@@ -43,6 +44,8 @@ class Features:
             if self.filter_banks
             else tuple(zip(config.conv_kernel, config.conv_stride, strict=True))
         )
+        self.width: int | None = config.feature_projection_input_dim if self.filter_banks else None
+        self.step_seconds = self.frame_seconds if self.filter_banks else 1 / SAMPLING_RATE
 
     def _usual_extractor(self) -> "transformers.FeatureExtractionMixin":
         note("The model comes with no feature extractor, so the usual one for its kind is used.")
@@ -73,7 +76,6 @@ class Features:
         device: torch.device,
         noise_seeds: Sequence[int | None] = (),
     ) -> Batch:
-        """A tensor is what a user's own processor made of a clip, and reaches the model as it is."""
         rows = [clip if isinstance(clip, Tensor) else self._extract(clip) for clip in clips]
         values = nn.utils.rnn.pad_sequence(rows, batch_first=True).to(device)
         batch = {self.key: values, "attention_mask": length_mask([len(row) for row in rows], device).long()}
@@ -83,7 +85,6 @@ class Features:
         return batch
 
     def unpadded(self, batch: Batch) -> tuple[Tensor, list[int]]:
-        """A batch's values up to its longest row, and each row's length."""
         values, mask = batch[self.key if self.key in batch else "inputs"], batch.get("attention_mask")
         lengths = [values.shape[1]] * len(values) if mask is None else mask.sum(1).tolist()
         return values[:, : max(lengths)], lengths
@@ -116,8 +117,3 @@ class Features:
             for start in rng.integers(frames - span + 1, size=spans):
                 mask[start : start + span] = True
         return mask
-
-
-def length_mask(lengths: Sequence[int], device: torch.device) -> Tensor:
-    """(rows, longest), true where a row has a value."""
-    return torch.arange(max(lengths), device=device) < torch.tensor(lengths, device=device)[:, None]

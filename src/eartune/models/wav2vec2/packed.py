@@ -6,15 +6,13 @@ It calls the stock layers' own parts, so adapters and changed dropout rates appl
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from eartune.models.dropout import dropout
 from eartune.models.wav2vec2.front_end import convolve_frames
-
-DRAWS = 2**16  # a dropout rate is rounded to one part in this many
 
 
 def run_packed(encoder: Any, hidden: Tensor, real: Tensor, lengths: Sequence[int]) -> Tensor:
@@ -35,17 +33,6 @@ def run_packed(encoder: Any, hidden: Tensor, real: Tensor, lengths: Sequence[int
     if norm_first:
         frames = encoder.layer_norm(frames)
     return nn.utils.rnn.pad_sequence(list(frames.split(list(lengths))), batch_first=True)
-
-
-def dropout(values: Tensor, rate: float) -> Tensor:
-    """Dropout from 16 bits a value, seeded by torch. torch's own draws take a tenth of a CPU's update."""
-    dropped = min(round(rate * DRAWS), DRAWS - 1)
-    if not dropped:
-        return values
-    generator = np.random.SFC64(int(torch.randint(2**62, ())))
-    draws = generator.random_raw(-(-values.numel() // 4)).view(np.uint16)[: values.numel()]
-    scales = np.multiply(draws >= dropped, np.float32(DRAWS / (DRAWS - dropped)), dtype=np.float32)
-    return values * torch.from_numpy(scales).view(values.shape).to(values.dtype)
 
 
 def _drop(module: nn.Dropout, values: Tensor) -> Tensor:

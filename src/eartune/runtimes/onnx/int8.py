@@ -99,7 +99,9 @@ def _look_up(node: onnx.NodeProto, table: TensorProto, made: dict[str, TensorPro
         steps, scales = _rounded(rows, rows)
         made[names[0]] = numpy_helper.from_array(steps, names[0])
         made[names[1]] = numpy_helper.from_array(scales, names[1])
-    steps_found, scales_found, widened = (f"{node.output[0]}.{part}" for part in ("int8", "scales", "float"))
+    steps_found, scales_found, widened = (
+        f"{node.output[0]}.found.{part}" for part in ("int8", "scales", "float")
+    )
     return [
         helper.make_node("Gather", [names[0], node.input[1]], [steps_found]),
         helper.make_node("Gather", [names[1], node.input[1]], [scales_found]),

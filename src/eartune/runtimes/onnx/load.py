@@ -12,7 +12,7 @@ from torch import Tensor
 
 from eartune.decoding.search import CachedStepper
 from eartune.errors import OptionError, import_extra
-from eartune.families.exportable import Classify, FramesToText
+from eartune.families.exportable import Classify, FramesToText, Transduce
 from eartune.families.predictor import Input, Predictor
 from eartune.families.reader import Pipeline
 from eartune.models.batch import Batch
@@ -35,6 +35,8 @@ def load(folder: Path, manifest: Manifest, options: LoadOptions) -> Predictor:
         return Pipeline(traits, reader, ClassifierGraph(manifest, lambda batch: graph(batch)["logits"]))
     if manifest.kind == FramesToText.kind:
         return Pipeline(traits, reader, _Frames(folder / "model.onnx", options))
+    if manifest.kind == Transduce.kind:
+        return Pipeline(traits, reader, _Transducer(folder, options))
     engine = _EncodeAndStep(folder, manifest, options)
     # Padding changes the last bits of a sum, which int8 can round up into another word.
     kind = _RowByRow if manifest.int8 and engine.pads_memory else Pipeline
@@ -80,6 +82,24 @@ class _Frames(Graph):
     def frame_logits(self, inputs: Sequence[Input]) -> list[Tensor]:
         found = self(_padded(inputs))
         return [logits[:frames] for logits, frames in zip(found["logits"], found["frames"], strict=True)]
+
+
+class _Transducer:
+    def __init__(self, folder: Path, options: LoadOptions) -> None:
+        self.encoder, self.predictor, self.joint = (
+            Graph(folder / f"{name}.onnx", options) for name in ("encoder", "predictor", "joint")
+        )
+
+    def hear(self, inputs: Sequence[Input]) -> list[Tensor]:
+        found = self.encoder(_padded(inputs))
+        return [encoded[:frames] for encoded, frames in zip(found["encoded"], found["frames"], strict=True)]
+
+    def advance(self, tokens: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+        found = self.predictor({"tokens": tokens, "states": states})
+        return found["predictions"], found["next_states"]
+
+    def join(self, frames: Tensor, predictions: Tensor) -> Tensor:
+        return self.joint({"encoded": frames, "predictions": predictions})["logits"]
 
 
 class _EncodeAndStep:

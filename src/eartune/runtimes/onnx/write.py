@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from eartune.families.exportable import Classify, EncodeAndStep, Exportable, FramesToText
+from eartune.families.exportable import Classify, EncodeAndStep, Exportable, FramesToText, Transduce
 from eartune.runtimes import tracing
 from eartune.runtimes.onnx.batching import loop_over_rows
 from eartune.runtimes.onnx.int8 import quantise
@@ -47,6 +47,15 @@ def write(exportable: Exportable, folder: Path, int8: bool) -> None:
         elif isinstance(exportable, FramesToText):
             exportable.spelling.write(folder)
             graph("model.onnx", exportable.network, [tracing.clips()], clip, {"logits.alone": {1: "frames"}})
+        elif isinstance(exportable, Transduce):
+            exportable.spelling.write(folder)
+            step, joined = tracing.transducer_inputs(exportable)
+            outputs = _rows("predictions", "next_states")
+            graph("predictor.onnx", exportable.predictor, step, _rows("tokens", "states"), outputs)
+            graph("joint.onnx", exportable.joint, joined, _rows("encoded", "predictions"), _rows("logits"))
+            graph(
+                "encoder.onnx", exportable.encoder, [tracing.clips()], clip, {"encoded.alone": {1: "frames"}}
+            )
         elif isinstance(exportable, EncodeAndStep):
             exportable.spelling.write(folder)
             example = tracing.step_inputs(exportable)
@@ -64,6 +73,10 @@ def write(exportable: Exportable, folder: Path, int8: bool) -> None:
             if not exportable.rules.windows:
                 inputs, outputs = clip, {f"{name}.alone": axes for name, axes in memory.items()}
             graph("encoder.onnx", exportable.encoder, [tracing.encoder_inputs(exportable)], inputs, outputs)
+
+
+def _rows(*names: str) -> Axes:
+    return {name: {0: "batch"} for name in names}
 
 
 def _cache(name: str, layers: int, time: str) -> Axes:

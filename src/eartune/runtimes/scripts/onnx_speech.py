@@ -13,6 +13,11 @@ import soxr
 
 RATE = 16_000
 DETECT = -1  # in the prefix, the place of a language that is to be detected
+GRAPHS = {
+    "frames-to-text": ["model"],
+    "transduce": ["encoder", "predictor", "joint"],
+    "encode-and-step": ["encoder", "decoder"],
+}
 
 
 class Model:
@@ -20,7 +25,7 @@ class Model:
         export = json.loads((folder / "export.json").read_text(encoding="utf-8"))
         self.traits, self.rules = export["traits"], export["rules"]
         self.vocabulary = json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))
-        names = ["model"] if export["kind"] == "frames-to-text" else ["encoder", "decoder"]
+        names = GRAPHS[export["kind"]]
         self.graphs = {name: onnxruntime.InferenceSession(folder / f"{name}.onnx") for name in names}
 
     def transcribe(self, samples: np.ndarray) -> str:
@@ -34,6 +39,8 @@ class Model:
         if "model" in self.graphs:
             path = self.hear("model", samples)["logits"][0].argmax(axis=1)
             return self.spell([token for token, _ in itertools.groupby(path) if token != self.rules["blank"]])
+        if "joint" in self.graphs:
+            return self.spell(self.transduce(self.hear("encoder", samples)["encoded"][0]))
         limit = bisect.bisect_right(self.rules["limits"], len(samples))
         windows = [size for longest, size in self.rules["windows"] if len(samples) <= longest] or [
             len(samples)
@@ -56,6 +63,25 @@ class Model:
 
     def hear(self, name: str, samples: np.ndarray) -> dict[str, np.ndarray]:
         return self.run(name, {"samples": samples[None], "lengths": np.array([len(samples)], np.int64)})
+
+    def transduce(self, frames: np.ndarray) -> list[int]:
+        """The most probable token at each step. A TDT also says how many frames to move on."""
+        blank, durations = self.rules["blank"], self.rules["durations"]
+        states = np.zeros((1, self.rules["state_width"]), np.float32)
+        said = self.run("predictor", {"tokens": np.array([blank], np.int64), "states": states})
+        tokens: list[int] = []
+        frame = symbols = 0
+        while frame < len(frames):
+            logits = self.run("joint", {"encoded": frames[frame : frame + 1], **said})["logits"][0]
+            size = len(logits) - len(durations)
+            token, wait = int(logits[:size].argmax()), durations[logits[size:].argmax()] if durations else 0
+            if token != blank:
+                tokens.append(token)
+                given = {"tokens": np.array([token], np.int64), "states": said["next_states"]}
+                said, symbols = self.run("predictor", given), symbols + 1
+            if wait or token == blank or symbols == self.rules["most_symbols"]:
+                frame, symbols = frame + max(1, wait), 0
+        return tokens
 
     def decode(self, encoded: dict[str, np.ndarray], limit: int) -> tuple[list[int], bool]:
         """The most probable token at each step, and whether the text ended by itself."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.jit import ScriptModule
 
 from eartune.errors import OptionError
-from eartune.families.exportable import Classify, FramesToText, Prompted
+from eartune.families.exportable import Classify, FramesToText, Prompted, Transduce
 from eartune.families.predictor import Input, Predictor
 from eartune.families.reader import Pipeline
 from eartune.options import DecodeOptions, LoadOptions
@@ -37,35 +37,60 @@ def load(folder: Path, manifest: Manifest, options: LoadOptions) -> Predictor:
         return Pipeline(traits, reader, ClassifierGraph(manifest, lambda batch: program(*batch.values())))
     if manifest.kind == FramesToText.kind:
         return _Frames(traits, reader, program)
+    if manifest.kind == Transduce.kind:
+        return _Transducing(traits, reader, program)
     return _Decoding(replace(traits, times_words=False), reader, program)
 
 
-class _Computed(NamedTuple):
-    logits: Tensor
+class _Heard(NamedTuple):
+    """A `FrameEngine` or a `TransducerEngine` for one clip that the file has heard, to give its words."""
+
+    program: Any
+    frames: Tensor
+
+    def hear(self, inputs: Sequence[Input]) -> list[Tensor]:
+        return [self.frames]
 
     def frame_logits(self, inputs: Sequence[Input]) -> list[Tensor]:
-        return [self.logits]
+        return [self.frames]
+
+    def advance(self, tokens: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+        return self.program.predictor(tokens, states)
+
+    def join(self, frames: Tensor, predictions: Tensor) -> Tensor:
+        return self.program.joint(frames, predictions)
 
 
 class _Frames(Pipeline[Any]):
+    @torch.no_grad()
     def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         predictions = []
         for item in inputs:
-            text, logits = self.engine.decode(torch.tensor(item.samples))
-            (read,) = (
-                [Prediction()] if logits is None else self.reader.predict(_Computed(logits), [item], options)
-            )
+            text, frames = self.engine.decode(torch.tensor(item.samples))
+            read = Prediction()
+            if frames is not None:
+                (read,) = self.reader.predict(_Heard(self.engine, frames), [item], options)
             predictions.append(replace(read, text=bytes(text).decode()))
         return predictions
+
+
+class _Transducing(_Frames):
+    def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
+        _require_greedy(options)
+        return super().predict(inputs, options)
+
+
+def _require_greedy(options: DecodeOptions) -> None:
+    if options.beams > 1:
+        raise OptionError(
+            "A TorchScript export decodes greedily. Leave out --beams, or use an ONNX or CTranslate2 export."
+        )
 
 
 class _Decoding(Pipeline[ScriptModule]):
     def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         assert isinstance(self.reader, Prompted)
-        if options.beams > 1:
-            raise OptionError(
-                "A TorchScript export decodes greedily. Leave out --beams, or use an ONNX or CTranslate2 export."
-            )
+        _require_greedy(options)
         clips = [torch.tensor(item.samples) for item in inputs]
         prefixes = [self.reader.prefix(item.example, options) for item in inputs]
         found = self.engine.decode(clips, prefixes, options.window != "full")

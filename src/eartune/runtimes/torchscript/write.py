@@ -5,19 +5,24 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from eartune.families.exportable import Classify, EncodeAndStep, Exportable, FramesToText
+from eartune.families.exportable import Classify, EncodeAndStep, Exportable, FramesToText, Transduce
 from eartune.runtimes import tracing
 from eartune.runtimes.torchscript.load import FILE_NAME
 from eartune.runtimes.torchscript.programs import ClassifierProgram, DecodingProgram, FramesProgram
+from eartune.runtimes.torchscript.transducer import TransducerProgram
 
 
 def write(exportable: Exportable, folder: Path, int8: bool) -> None:
     program: nn.Module
-    if isinstance(exportable, FramesToText | EncodeAndStep):
+    if isinstance(exportable, FramesToText | Transduce | EncodeAndStep):
         exportable.spelling.write(folder)  # the file has its own copy; this one says what its logits mean
     with tracing.tracing():
         if isinstance(exportable, FramesToText):
             program = FramesProgram(exportable, _traced(exportable.network, tracing.clips()))
+        elif isinstance(exportable, Transduce):
+            given, joined = tracing.transducer_inputs(exportable)
+            parts = _traced(exportable.predictor, *given), _traced(exportable.joint, *joined)
+            program = TransducerProgram(exportable, _traced(exportable.encoder, tracing.clips()), *parts)
         elif isinstance(exportable, EncodeAndStep):
             step = _traced(exportable.step, *tracing.step_inputs(exportable))
             encoder = _traced(exportable.encoder, tracing.encoder_inputs(exportable))

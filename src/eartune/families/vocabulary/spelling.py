@@ -1,4 +1,4 @@
-"""From a transcript to the characters that a CTC model is taught."""
+"""From a transcript to the characters that a model is taught."""
 
 import re
 import unicodedata

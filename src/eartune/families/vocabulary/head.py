@@ -10,11 +10,12 @@ import torch
 from torch import nn
 
 from eartune.data.example import Example
-from eartune.families.ctc.spelling import BAR, fold, is_punctuation
-from eartune.families.ctc.vocabulary import Vocabulary
+from eartune.families.vocabulary.characters import Vocabulary
+from eartune.families.vocabulary.spelling import BAR, fold, is_punctuation
+from eartune.families.vocabulary.subwords import Subwords
 from eartune.progress import note, warn
 
-Change: TypeAlias = Literal["kept", "extended", "built"]
+Change: TypeAlias = Literal["kept", "extended", "new script", "built"]
 
 # A head that has fewer of the transcripts' letters than this was made for another script.
 MIN_COVERAGE = 0.5
@@ -35,7 +36,7 @@ class HeadPlan:
             note(message)
         if self.numerals:
             warn(
-                "The transcripts have numerals. A CTC model spells what it hears, sound by sound, so it "
+                "The transcripts have numerals. This model spells what it hears, sound by sound, so it "
                 'learns numbers far better as words: write "forty two" for "42".'
             )
 
@@ -44,6 +45,8 @@ def plan_head(
     current: Vocabulary | None, lack: str | None, examples: Sequence[Example], language: str | None
 ) -> HeadPlan:
     """`lack` says why the model has no usable head, and is None if it has one."""
+    if isinstance(current, Subwords):
+        return _grow(current, examples, language)
     if current is not None:
         counts = _count(current, examples, language)
         lacking = current.lacking(counts)
@@ -90,6 +93,29 @@ def _keep(
     return HeadPlan(change, vocabulary, (*notes, *_punctuation(vocabulary, examples)), _has_digits(lacking))
 
 
+def _grow(current: Subwords, examples: Sequence[Example], language: str | None) -> HeadPlan:
+    texts = [current.written(example.text, example.language or language) for example in examples]
+    counts = Counter("".join(texts))
+    grown, lacking = current.grown(texts), current.lacking(counts)
+    change: Change = "kept"
+    message = "The vocabulary and head are kept: they have every character of the transcripts."
+    if lacking:
+        letters = Counter({character: count for character, count in counts.items() if character.isalpha()})
+        unknown = sum(letters[character] for character in lacking)
+        change = "new script" if unknown > (1 - MIN_COVERAGE) * letters.total() else "extended"
+        merged = len(grown.tokens) - len(current.tokens) - len(lacking)
+        message = (
+            f"The vocabulary and head are extended by the {len(lacking):,} character(s) that they lack"
+            + (f", and by {merged:,} subword(s) of those" if merged else "")
+            + f": {show(lacking)}. All {len(current.tokens):,} tokens keep their weights."
+            + " A new script takes some thousands of updates, and hours of speech." * (change == "new script")
+        )
+    notes = [message]
+    if any(fold(example.text, current.case, language) != fold(example.text, "both") for example in examples):
+        notes.append(f"The transcripts are matched to the vocabulary's {current.case} case.")
+    return HeadPlan(change, grown, (*notes, *_punctuation(grown, examples)), _has_digits(lacking))
+
+
 _BLANK_PHASE = "A new head writes only blanks for its first few hundred updates, which is normal."
 
 
@@ -114,7 +140,9 @@ def _punctuation(vocabulary: Vocabulary, examples: Sequence[Example]) -> list[st
             "Apostrophes inside words are."
         )
     if BAR in used:
-        notes.append("A vertical bar in a transcript is taught as a space, which is its meaning to CTC.")
+        notes.append(
+            "A vertical bar in a transcript is taught as a space, which is its meaning in a vocabulary."
+        )
     return notes
 
 
@@ -147,3 +175,23 @@ def make_head(old: nn.Linear, current: Vocabulary | None, plan: HeadPlan) -> nn.
             head.weight[row] = old.weight[alike].mean(0)
             head.bias[row] = old.bias[alike].mean() - NEW_LETTER_HANDICAP
     return head
+
+
+@torch.no_grad()
+def grow_rows(layer: nn.Module, old: Vocabulary, new: Vocabulary) -> None:
+    """In place, a head's or an embedding's rows for `new`, which has every token of `old`. Further rows stay last."""
+    numbers = {token: number for number, token in enumerate(old.tokens)}
+    spelt = [number for number, piece in enumerate(old.pieces) if piece.strip()]
+    for name, tensor in list(layer.named_parameters()):
+        average, rows = tensor[spelt].mean(0), []
+        for token in new.tokens:
+            # ▁Ä starts as ▁A does, and a token with no such relative as the average token.
+            bare = "".join(
+                each for each in unicodedata.normalize("NFD", token) if not unicodedata.combining(each)
+            )
+            alike = numbers.get(token, numbers.get(bare))
+            handicap = NEW_LETTER_HANDICAP * (name == "bias" and token not in numbers)
+            rows.append((average if alike is None else tensor[alike]) - handicap)
+        setattr(layer, name, nn.Parameter(torch.cat([torch.stack(rows), tensor[len(old.tokens) :]])))
+    for size in {"out_features", "out_channels", "num_embeddings"} & vars(layer).keys():
+        setattr(layer, size, vars(layer)[size] + len(new.tokens) - len(old.tokens))

@@ -9,11 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from eartune.decoding.spelling import Spelling
 from eartune.errors import ModelError
-from eartune.families.ctc.spelling import BAR, Case, fold, strip_punctuation
+from eartune.families.vocabulary.spelling import BAR, Case, fold, strip_punctuation
 
 if TYPE_CHECKING:  # an export starts sooner for not importing transformers
-    from transformers import PreTrainedModel, Wav2Vec2CTCTokenizer
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase, Wav2Vec2CTCTokenizer
 
 _MARKER = re.compile(r"<.+>|\[.+\]")  # such as <s>, <pad> and [UNK]: a token that spells nothing
 # A vocabulary has one case if the other has fewer letters than this share of it: ß among capitals, say.
@@ -56,6 +57,18 @@ class Vocabulary:
         unknown = str(tokenizer.unk_token or "<unk>")
         return cls(tokens, pad_id, delimiter, unknown, bool(tokenizer.do_lower_case))
 
+    @classmethod
+    def exported(cls, folder: Path, blank_id: int) -> "Vocabulary":
+        pieces = tuple(piece.decode() for piece in Spelling.read(folder).pieces)
+        return cls(pieces, blank_id, delimiter=" ", unknown="")
+
+    def spelling(self) -> Spelling:
+        return Spelling([piece.encode() for piece in self.pieces], single_spaces=True)
+
+    @property
+    def unit(self) -> str:
+        return "character"
+
     @cached_property
     def ids(self) -> dict[str, int]:
         """The id of each character, with the space standing for the delimiter."""
@@ -97,6 +110,10 @@ class Vocabulary:
         known = "".join(character for character in self.written(text, language) if character in self.ids)
         return [self.ids[character] for character in " ".join(known.split())]
 
+    def needs(self, text: str, language: str | None = None) -> Sequence[object]:
+        """The tokens that the text will be taught as, as far as that is known before the vocabulary grows."""
+        return self.written(text, language)
+
     def text(self, ids: Iterable[int]) -> str:
         """What the ids spell, repeats and all."""
         return " ".join("".join(self.pieces[number] for number in ids).split())
@@ -107,7 +124,7 @@ class Vocabulary:
             added.append(self.unknown)
         return replace(self, tokens=(*self.tokens, *added))
 
-    def tokenizer(self) -> "Wav2Vec2CTCTokenizer":
+    def tokenizer(self) -> "PreTrainedTokenizerBase":
         """A stock tokenizer of exactly these tokens."""
         from transformers import Wav2Vec2CTCTokenizer
 

@@ -1,0 +1,1 @@
+"""Transducers: Parakeet's RNN-T and TDT."""

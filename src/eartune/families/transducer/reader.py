@@ -1,0 +1,45 @@
+"""From a clip's frames, through the search, to its words."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from torch import Tensor
+
+from eartune.decoding.transducer import TransducerRules, search, started
+from eartune.decoding.words import Emission, words_of
+from eartune.families.engines import TransducerEngine
+from eartune.families.predictor import Input, Traits
+from eartune.families.vocabulary.characters import Vocabulary
+from eartune.families.vocabulary.reader import SpellingReader
+from eartune.options import SAMPLING_RATE, DecodeOptions
+from eartune.prediction import Prediction
+
+
+class TransducerReader(SpellingReader[TransducerEngine]):
+    def __init__(self, traits: Traits, vocabulary: Vocabulary, rules: TransducerRules) -> None:
+        super().__init__(traits, vocabulary, rules.frame_samples / SAMPLING_RATE)
+        self._rules = rules
+
+    @property
+    def rules(self) -> TransducerRules:
+        return replace(self._rules, blank=self.blank_id)  # which moves when the vocabulary grows
+
+    def read(
+        self, engine: TransducerEngine, inputs: Sequence[Input], options: DecodeOptions
+    ) -> list[Prediction]:
+        clips = engine.hear(inputs)
+        found = search(engine, clips, self.rules, options.beams)
+        return [self._read(engine, *each, options) for each in zip(clips, found, strict=True)]
+
+    def _read(
+        self, engine: TransducerEngine, frames: Tensor, emissions: Sequence[Emission], options: DecodeOptions
+    ) -> Prediction:
+        pieces = self.vocabulary.pieces
+        words = words_of(emissions, pieces, self.frame_seconds if options.words else None)
+        text = " ".join(word.word for word in words)
+        if not options.logits:
+            return Prediction(text, words)
+        prediction, _ = started(engine, self.rules, frames)
+        logits = engine.join(frames, prediction.repeat(len(frames), 1)).float().cpu().numpy()
+        tokens = tuple(emission.token for emission in emissions if pieces[emission.token])
+        return Prediction(text, words, tokens=tokens, logits=logits)

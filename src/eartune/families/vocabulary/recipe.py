@@ -1,0 +1,27 @@
+"""The default rate, batch and epochs for Parakeet, under either kind of head."""
+
+from typing import NamedTuple
+
+from eartune.families.learner import DataSize, Recipe
+from eartune.families.vocabulary.head import Change
+from eartune.options import TrainSettings
+
+
+class _Defaults(NamedTuple):
+    lr: float
+    updates: int  # the run lasts at least this long, within its bounds on epochs
+    min_epochs: int
+    max_epochs: int
+
+
+_KNOWN_SCRIPT = _Defaults(5e-5, 200, 2, 4)
+_NEW_SCRIPT = _Defaults(1e-4, 2000, 10, 100)
+FROZEN_RATE = 3e-4
+LORA_RATE_FACTOR = 6
+
+
+def subword_recipe(change: Change, size: DataSize, settings: TrainSettings) -> Recipe:
+    defaults = _NEW_SCRIPT if change == "new script" else _KNOWN_SCRIPT
+    lr = FROZEN_RATE if settings.freeze else defaults.lr * (LORA_RATE_FACTOR if settings.lora else 1)
+    epochs = min(defaults.max_epochs, max(defaults.min_epochs, size.epochs_for(defaults.updates, settings)))
+    return Recipe(lr, epochs, size.batch_seconds)

@@ -1,0 +1,1 @@
+"""Parakeet's FastConformer encoder, under a CTC head or a transducer."""

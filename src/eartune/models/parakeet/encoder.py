@@ -1,0 +1,102 @@
+"""Parakeet's encoder, run so that a clip's frames never depend on the rest of its batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+from transformers import FeatureExtractionMixin, PreTrainedModel
+
+from eartune.models.batch import Batch
+from eartune.models.dropout import dropout, set_dropout_rates
+from eartune.models.frames import FrameEncoder, Frames
+from eartune.models.parakeet.features import MelFeatures, TraceableFeatures
+from eartune.models.parakeet.layers import OneClip, Packing, run_layer
+from eartune.options import SAMPLING_RATE, Seconds
+
+# On a CPU, more frames than these are multiplied no faster, and what lies between the products leaves the cache.
+FRAMES_AT_ONCE = 1200
+
+
+class FastConformer(FrameEncoder):
+    def __init__(self, base: PreTrainedModel, extractor: FeatureExtractionMixin | None) -> None:
+        self.base, self.config = base, base.config
+        self.features = MelFeatures(base.config, extractor)
+
+    @property
+    def frame_seconds(self) -> Seconds:
+        return self.features.step_seconds * self.config.subsampling_factor
+
+    def frames(self, seconds: Seconds) -> int:
+        steps = round(seconds * SAMPLING_RATE) // self.features.extractor.hop_length
+        return -(-steps // self.config.subsampling_factor) if seconds >= self.features.min_seconds else 0
+
+    def prepare(self, dropout: float | None) -> None:
+        if dropout is not None:
+            set_dropout_rates(self.base, dropout)
+        # transformers' configs ask for it, but the weights have never had to do without a layer.
+        self.base.layerdrop = 0.0
+
+    def activation_bytes(self, seconds: Seconds, frozen: bool) -> float:
+        frames, config = seconds / self.frame_seconds, self.config
+        layer = frames * (24 * config.hidden_size + 6 * config.intermediate_size)
+        layer += 3 * config.num_attention_heads * frames**2
+        cells = seconds / self.features.step_seconds * config.num_mel_bins
+        return 4 * (
+            cells * config.subsampling_conv_channels / 2 + layer * (1 if frozen else len(self.base.layers))
+        )
+
+    def lora_layers(self) -> list[nn.Module]:
+        return [module for module in self.base.layers.modules() if isinstance(module, nn.Linear)]
+
+    def traceable(self) -> nn.Module:
+        return _ClipEncoder(self.base, self.features.extractor)
+
+    def __call__(self, batch: Batch) -> Frames:
+        values, lengths = self.features.unpadded(batch)
+        clips = [
+            _subsample(self.base, clip[None]) for clip in Frames(values.to(self.base.dtype), lengths).clips()
+        ]
+        in_parts = values.is_cpu and not torch.is_grad_enabled()
+        rows = max(1, FRAMES_AT_ONCE // max(map(len, clips))) if in_parts else len(clips)
+        parts = (self._transform(clips[first : first + rows]) for first in range(0, len(clips), rows))
+        return Frames.of([clip for part in parts for clip in part])
+
+    def _transform(self, clips: Sequence[Tensor]) -> Sequence[Tensor]:
+        lengths = [len(clip) for clip in clips]
+        packing = Packing(lengths, clips[0].device)
+        return _transform(self.base, torch.cat(list(clips)), max(clips, key=len), packing).split(lengths)
+
+
+def _subsample(base: Any, features: Tensor) -> Tensor:
+    """(1, steps, bins) -> (frames, channels * bins left). One clip at a time needs no masks."""
+    planes = features[:, None]
+    if not torch.jit.is_tracing():
+        planes = planes.to(memory_format=torch.channels_last)
+    for layer in base.subsampling.layers:
+        planes = planes.relu_() if isinstance(layer, nn.ReLU) else layer(planes)
+    return planes.squeeze(0).transpose(0, 1).flatten(1)
+
+
+def _transform(base: Any, subsampled: Tensor, longest: Tensor, packing: Packing) -> Tensor:
+    frames = dropout(base.subsampling.linear(subsampled) * base.input_scale, base.dropout * base.training)
+    distances = dropout(base.encode_positions(longest[None])[0], base.dropout_positions * base.training)
+    for layer in base.layers:
+        if base.training and base.layerdrop and torch.rand(()) < base.layerdrop:
+            continue
+        if layer.training and layer.gradient_checkpointing:
+            frames = checkpoint(run_layer, layer, frames, distances, packing, use_reentrant=False)
+        else:
+            frames = run_layer(layer, frames, distances, packing)
+    return frames
+
+
+class _ClipEncoder(nn.Module):
+    def __init__(self, base: PreTrainedModel, extractor: FeatureExtractionMixin) -> None:
+        super().__init__()
+        self.features, self.base = TraceableFeatures(extractor), base
+
+    def forward(self, samples: Tensor) -> Tensor:
+        subsampled = _subsample(self.base, self.features(samples))
+        return _transform(self.base, subsampled, subsampled, OneClip())[None]
