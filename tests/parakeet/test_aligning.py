@@ -10,6 +10,7 @@ from eartune.longform.alignment.frames import frames_of
 from eartune.longform.alignment.transcript import tokens_of
 from eartune.longform.alignment.words import WordSpeller
 from eartune.longform.joining import Part
+from eartune.longform.utterances.from_text import rows_from_text
 from eartune.prediction import Prediction, Word
 
 FRENCH = (
@@ -38,6 +39,22 @@ def test_words_are_found_whatever_their_case_accents_and_endings_and_an_unspoken
         assert found == pytest.approx((word.start, word.end), abs=0.12)
 
 
+@pytest.mark.parametrize("year", ["1789", "mille sept cent quatre-vingt-neuf"])
+def test_a_row_holds_the_sound_of_a_numeral_at_its_edge(year):
+    first, second = (
+        "Il faisait très froid pendant cet hiver de",
+        "Personne ne sortait plus des maisons du village.",
+    )
+    words = [Word(word, 0.9, 1 + 0.5 * at, 1.4 + 0.5 * at) for at, word in enumerate(first.split())]
+    words.append(Word("1789.", 0.9, 5.0, 6.8))
+    words += [Word(word, 0.9, 8 + 0.5 * at, 8.4 + 0.5 * at) for at, word in enumerate(second.split())]
+    speller, text = WordSpeller(string.ascii_letters), f"{first} {year}. {second}"
+    frames = frames_of([Part(0, 1, 12, Prediction(words=tuple(words)))], speller)
+    rows = rows_from_text(text, tokens_of(text, speller, "fr"), frames, 13, 8)
+    assert [(row.text, row.doubt or None) for row in rows] == [(f"{first} {year}.", None), (second, None)]
+    assert 6.8 <= rows[0].end <= rows[1].start <= 8
+
+
 @pytest.mark.parametrize(
     ("text", "language", "multilingual"),
     [
@@ -48,6 +65,8 @@ def test_words_are_found_whatever_their_case_accents_and_endings_and_an_unspoken
         ("Все люди рождаются свободными", None, True),
         ("Guten Morgen", "German", True),
         (FRENCH, "en-GB", False),
+        ("Günaydın", "tr", False),
+        ("Naïve café owners sell coffee", None, False),
         ("人人生而自由", "zh", False),  # neither knows it, and the small one says so sooner
     ],
 )

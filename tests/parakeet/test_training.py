@@ -83,6 +83,7 @@ def test_text_that_cannot_be_spelt_is_named_before_training(tiny):
     [
         ("ctc", "Don’t, SAM.", "don't sam"),
         ("tdt", '"Go (home)." Yes; ｎo…', "Go home. Yes no..."),
+        ("tdt", 'The dogs\u2019 bowl, or "no"?', "The dogs' bowl, or no?"),
         ("tdt", "a\tb\n c", "a b c"),
     ],
 )
@@ -94,6 +95,17 @@ def test_a_transcript_is_matched_to_the_vocabulary(tiny, head, text, taught):
 def test_a_marker_in_a_transcript_is_never_taught_as_the_blank(tiny):
     vocabulary = prepared(tiny(save_parakeet), ["a <blank> <pad>"]).reader.vocabulary
     assert vocabulary.text(vocabulary.spell("a <blank> <pad>")) == "a <blank> <pad>"
+
+
+def test_joiners_and_tone_marks_stay_in_the_words(tiny):
+    texts = ["می\u200cخواهم", "น้ำ", "ẹ́ ọ̀"]
+    vocabulary = prepared(tiny(save_parakeet, head="ctc"), texts).reader.vocabulary
+    assert [vocabulary.text(vocabulary.spell(text)) for text in texts] == texts
+
+
+def test_a_new_script_that_does_not_fit_the_frames_is_refused(tiny, tmp_path):
+    with pytest.raises(eartune.DataError, match="3 of 3 rows"):
+        eartune.train(rows_of(ARABIC, 0.4), tmp_path, model=tiny(save_parakeet, head="ctc"), no_eval=True)
 
 
 def test_only_a_vocabulary_with_capitals_has_a_style_to_keep(tiny, tmp_path, caplog):

@@ -23,7 +23,7 @@ def words_of(
     groups: list[list[Emission]] = [[]]
     for emission in emissions:
         piece = pieces[emission.token]
-        if piece.startswith(" "):
+        if piece[:1].isspace():
             groups.append([])
         if piece.strip():
             groups[-1].append(emission)

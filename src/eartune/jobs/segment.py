@@ -85,7 +85,7 @@ def segment(
         if model is None:
             model = default_aligner(text, language)
             knows = "English" if model == ENGLISH_ALIGNER else "25 European languages"
-            note(f"Aligning with {model}, which knows {knows}. --language or --model chooses another.")
+            note(f"Aligning with {model}, which knows {knows}. For other languages, use --model.")
         predictor, speller = _aligner(model, loading, language)
         tokens = tokens_of(text, speller, language)
         rows = rows_from_text(

@@ -21,6 +21,7 @@ class CtcReader(SpellingReader[FrameEngine]):
     """With a vocabulary of characters, also the `Speller` that forced alignment needs."""
 
     decoding = DecodeOptions(logits=True)
+    wildcard_id = None
 
     def __init__(
         self,

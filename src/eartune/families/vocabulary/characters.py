@@ -102,6 +102,15 @@ class Vocabulary:
         """The text as it is taught, including characters that the vocabulary has yet to gain."""
         return strip_punctuation(fold(text, self.case, language), self.ids)
 
+    def known_form(self, character: str) -> str:
+        """What it is taught as, if the vocabulary has it only in another form."""
+        return character
+
+    @cached_property
+    def misspaced(self) -> frozenset[int]:
+        """The ids around which the stock tokenizer loses and adds spaces."""
+        return frozenset()
+
     def lacking(self, characters: Iterable[str]) -> list[str]:
         return sorted(set(characters) - self.ids.keys())
 

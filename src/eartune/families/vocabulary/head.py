@@ -132,6 +132,7 @@ def _has_digits(characters: Iterable[str]) -> bool:
 
 def _punctuation(vocabulary: Vocabulary, examples: Sequence[Example]) -> list[str]:
     used = {character for example in examples for character in example.text if not character.isspace()}
+    used = set("".join(map(vocabulary.known_form, used)))
     signs = [sign for sign in vocabulary.lacking(used - {BAR}) if is_punctuation(sign)]
     notes = []
     if signs:

@@ -96,6 +96,10 @@ class SpellingLearner(Learner):
             self.reader.warn_once(
                 "Some labels hold the unknown token. What it stood for is lost and left out."
             )
+        if not vocabulary.misspaced.isdisjoint(ids):
+            self.reader.warn_once(
+                "Some labels hold digits, around which this tokenizer misplaces spaces. Give the rows a `text`."
+            )
         return vocabulary.text(ids)
 
     def can_score(self, examples: Sequence[Example]) -> bool:
@@ -119,10 +123,14 @@ class SpellingLearner(Learner):
         self.encoder.prepare(settings.dropout)
         # How many subwords a new script takes is known only now.
         if plan.change != "kept" and (rows := [row for row in examples if not self._fits(row)]):
-            warn(
-                f"In the new vocabulary, the texts of {len(rows):,} row(s), such as {rows[0].where}, need more "
-                "frames than their audio gives, so they teach nothing. More rows would give longer subwords."
+            message = (
+                f"In the new vocabulary, the texts of {len(rows):,} of {len(examples):,} rows, such as "
+                f"{rows[0].where}, need more frames than their audio gives, and so cannot be learnt. More rows "
+                "would give longer subwords, and a transducer or a wav2vec2-family model has more room."
             )
+            if 2 * len(rows) > len(examples):
+                raise DataError(message)
+            warn(message)
 
     def _fits(self, example: Example) -> bool:
         return self.encoder.frames(example.seconds or 0.0) >= self._needed(example)

@@ -36,10 +36,15 @@ def is_punctuation(character: str) -> bool:
     return character == BAR or category[0] == "P" or category in ("Cc", "Cf")
 
 
-def strip_punctuation(text: str, known: Container[str]) -> str:
-    """Words with single spaces between. Apostrophes inside words stay, and so does `known` punctuation."""
+def strip_punctuation(text: str, known: Container[str], punctuates: bool = False) -> str:
+    """Words with single spaces between. Apostrophes inside words stay, and so does `known` punctuation.
+
+    For a model that `punctuates`, any apostrophe stays, and a quote that goes leaves no space beside a mark.
+    """
 
     def replacement(found: re.Match[str]) -> str:
+        if punctuates and any(sign in known and is_punctuation(sign) for sign in found[0]):
+            return "".join(sign for sign in found[0] if sign in known or not is_punctuation(sign))
         return "".join(_sign(text, place, known) for place in range(*found.span()))
 
     return " ".join(_SIGNS.sub(replacement, text).split())

@@ -1,7 +1,7 @@
 """A vocabulary of SentencePiece subwords, such as Parakeet's. It grows, and never loses a token."""
 
 import json
-import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +18,6 @@ from eartune.families.vocabulary.spelling import fold, strip_punctuation
 SPACE = "\u2581"
 MOST_NEW_SUBWORDS = 1024
 FEWEST_USES = 12  # of a new subword in the transcripts; a rarer one could not be learnt
-_LEFT_BY_A_BRACKET = re.compile(r" (?=[.,](?: |$))")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,9 +49,19 @@ class Subwords(Vocabulary):
         return tuple(piece.replace(SPACE, " ") for piece in super().pieces)
 
     def written(self, text: str, language: str | None = None) -> str:
-        if normalizer := self.stock.backend_tokenizer.normalizer:
-            text = normalizer.normalize_str(" ".join(text.split())).replace(SPACE, " ")
-        return _LEFT_BY_A_BRACKET.sub("", strip_punctuation(fold(text, self.case, language), self.ids))
+        text = "".join(map(self.known_form, fold(text, self.case, language)))
+        return strip_punctuation(text, self.ids, punctuates=self.case == "both")
+
+    def known_form(self, character: str) -> str:
+        # Not the tokenizer's own normaliser, which also takes tone marks and joiners out of the user's words.
+        if character in self.ids:
+            return character
+        plain = "'" if character in "\u2018\u2019" else unicodedata.normalize("NFKC", character)
+        return character if self.lacking(plain) else plain
+
+    @cached_property
+    def misspaced(self) -> frozenset[int]:
+        return frozenset(number for number in self.stock.added_tokens_decoder if self.pieces[number])
 
     def spell(self, text: str, language: str | None = None) -> list[int]:
         known = "".join(character for character in self.written(text, language) if character in self.ids)

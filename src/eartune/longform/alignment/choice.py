@@ -5,6 +5,7 @@ import unicodedata
 
 ENGLISH_ALIGNER = "facebook/wav2vec2-base-960h"
 MULTILINGUAL_ALIGNER = "nvidia/parakeet-tdt-0.6b-v3"
+_ITS_OTHER_LANGUAGES = re.compile("bg|cs|da|de|el|es|et|fi|fr|hr|hu|it|lt|lv|mt|nl|pl|pt|ro|ru|sk|sl|sv|uk")
 _ITS_SCRIPTS = ("LATIN", "CYRILLIC", "GREEK")
 
 # Together a fifth or so of any English text, and next to none of the other languages'.
@@ -17,9 +18,12 @@ def default_aligner(text: str, language: str | None) -> str:
     """The multilingual model is seven times the size, so it is taken only where it is needed."""
     words = re.findall(r"[^\W\d_]+", text.lower())
     if language:
-        is_foreign = not language.strip().lower().startswith("en")
+        code = re.split("[-_]", language.strip().lower())[0]
+        is_foreign = (
+            bool(_ITS_OTHER_LANGUAGES.fullmatch(code)) if len(code) == 2 else not code.startswith("en")
+        )
     else:
-        is_telling = len(words) >= _FEWEST_WORDS or not all(word.isascii() for word in words)
+        is_telling = len(words) >= _FEWEST_WORDS or 2 * sum(word.isascii() for word in words) < len(words)
         is_foreign = is_telling and sum(
             bool(_ENGLISH_WORD.fullmatch(word)) for word in words
         ) < _ENGLISH_SHARE * len(words)

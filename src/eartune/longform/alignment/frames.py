@@ -22,6 +22,7 @@ class Frames:
     times: NDArray[np.float64]  # (frames,), of each one's start; long pauses have no frames
     step: Seconds
     blank: int
+    wildcard: int | None = None
 
     @cached_property
     def onsets(self) -> NDArray[np.intp]:
@@ -58,4 +59,5 @@ def frames_of(parts: Iterable[Part], speller: Speller) -> Frames:
         np.concatenate(times),
         speller.frame_seconds,
         speller.blank_id,
+        speller.wildcard_id,
     )

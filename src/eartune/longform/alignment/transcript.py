@@ -33,6 +33,10 @@ class Speller(Protocol):
     def delimiter_id(self) -> int | None: ...
 
     @property
+    def wildcard_id(self) -> int | None:
+        """Stands for speech whose letters are not known."""
+
+    @property
     def frame_seconds(self) -> Seconds: ...
 
     def spell(self, text: str, language: str | None = None) -> list[int]: ...

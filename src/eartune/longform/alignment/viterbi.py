@@ -14,6 +14,7 @@ from eartune.longform.alignment.frames import MOST_COST, Frames
 
 SKIP_OPENING, SKIP_PER_LETTER = 12.0, 1.5
 STRAY_OPENING, STRAY_PER_FRAME = 12.0, 1.5  # a frame that is not blank
+WILD_LETTER = 2.0  # above a stray frame, so that a word is not stretched over the numeral beside it
 INNER_BLANK = 0.05  # a frame, so that no letter is fetched from across a pause
 _QUIET, _INNER, _STRAY = -1, -2, -3  # what the states that are no letter emit
 
@@ -104,6 +105,7 @@ def _emissions(
     distinct, columns = np.unique(symbols, return_inverse=True)
     wanted = np.where(distinct < 0, frames.blank, distinct)
     emitted = np.where(ids[:, :, None] == wanted, costs[:, :, None], np.float32(MOST_COST)).min(axis=1)
+    emitted[np.ix_(ids[:, 0] == frames.wildcard, distinct >= 0)] = WILD_LETTER
     emitted[:, distinct == _INNER] += INNER_BLANK
     emitted[:, distinct == _STRAY] = STRAY_PER_FRAME * (ids[:, :1] != frames.blank)
     return emitted, columns

@@ -14,10 +14,11 @@ from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 
 UNHEARD_COST = 3.0  # of passing over a letter that was heard: spelling is less sure than sound
+LETTERS_PER_SECOND = 16  # that a numeral may stand for
 
 
 class WordSpeller:
-    """A `Speller`. Digits get no spelling, since the text or the model may have a number in words."""
+    """A `Speller`. A numeral that was heard is a run of wildcards, since the text may have it in words."""
 
     blank_id, delimiter_id = 0, None
     frame_seconds: Seconds = 0.01
@@ -26,6 +27,7 @@ class WordSpeller:
     def __init__(self, characters: Iterable[str]) -> None:
         letters = sorted(set(_letters("".join(characters))))
         self._ids = {letter: number for number, letter in enumerate(letters, 1)}
+        self.wildcard_id = len(letters) + 1
 
     def spell(self, text: str, language: str | None = None) -> list[int]:
         return [self._ids[letter] for letter in _letters(text) if letter in self._ids]
@@ -37,12 +39,16 @@ class WordSpeller:
         for word in prediction.words:
             letters = self.spell(word.word)
             start, end = (((time or 0.0) - offset) / self.frame_seconds for time in (word.start, word.end))
+            if any(map(str.isdecimal, word.word)):
+                letters = [self.wildcard_id] * max(
+                    2, round((end - start) * self.frame_seconds * LETTERS_PER_SECOND)
+                )
             for frame in np.linspace(start, end - 1, len(letters)):
                 frames.append(max(round(frame), frames[-1] + 2 if frames else 0))
             ids += letters
         if not frames:
             return None
-        logits = np.full((frames[-1] + 2, len(self._ids) + 1), -MOST_COST, np.float32)
+        logits = np.full((frames[-1] + 2, self.wildcard_id + 1), -MOST_COST, np.float32)
         logits[:, self.blank_id] = 0
         logits[frames, self.blank_id] = -UNHEARD_COST
         logits[frames, ids] = 0
