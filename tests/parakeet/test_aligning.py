@@ -51,7 +51,8 @@ def test_a_row_holds_the_sound_of_a_numeral_at_its_edge(year):
     speller, text = WordSpeller(string.ascii_letters), f"{first} {year}. {second}"
     frames = frames_of([Part(0, 1, 12, Prediction(words=tuple(words)))], speller)
     rows = rows_from_text(text, tokens_of(text, speller, "fr"), frames, 13, 8)
-    assert [(row.text, row.doubt or None) for row in rows] == [(f"{first} {year}.", None), (second, None)]
+    assert [row.text for row in rows] == [f"{first} {year}.", second]
+    assert bool(rows[0].doubt) != year.isdecimal()  # nothing shows that so many words are that numeral
     assert 6.8 <= rows[0].end <= rows[1].start <= 8
 
 

@@ -30,9 +30,15 @@ def test_transcripts_are_those_of_transformers_alone_and_in_a_batch(tiny, head):
     assert [family.predict([clip], DecodeOptions())[0].text for clip in CLIPS] == expected
 
 
-def test_a_word_starts_where_transformers_times_its_first_token(tiny):
-    folder, clip = tiny(save_parakeet), CLIPS[0]
-    model, processor = stock(folder)
+def test_a_word_starts_where_transformers_times_its_first_token(tiny, tmp_path):
+    folder, clip = tmp_path, CLIPS[0]
+    model, processor = stock(tiny(save_parakeet))
+    starting = [
+        number for token, number in processor.tokenizer.get_vocab().items() if token[:-1].startswith("▁")
+    ]
+    model.joint.head.bias.data[starting] += 3
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
     found = model.generate(**processor(clip.samples, sampling_rate=16_000))
     _, (tokens,) = processor.decode(found.sequences, durations=found.durations)
     starts = [token["start"] for token in tokens[1:] if token["token"][0] == " " and token["token"].strip()]

@@ -90,6 +90,11 @@ class Alphabet:
     def __init__(self, letters=string.ascii_uppercase):
         self.symbols = "_ " + letters
 
+    wildcard_id = None
+
+    def letter_logits(self, prediction, offset):
+        return prediction.logits
+
     def spell(self, text, language=None):
         return [self.symbols.index(letter) for letter in text.upper() if letter in self.symbols[1:]]
 

@@ -63,9 +63,6 @@ def save_parakeet(folder, head="tdt", dropout=0.1, **changes):
             head_layer = model.joint.head
             head_layer.weight[size - 1] = head_layer.weight[size - 1].abs() * (0.6 if head == "tdt" else 0.9)
             head_layer.bias[size : size + 1] -= 3
-            head_layer.weight[tokenizer.convert_tokens_to_ids("▁")] = (
-                head_layer.weight[:size].max(0).values / 3
-            )
             model.generation_config.decoder_start_token_id = size - 1
             model.generation_config.suppress_tokens = [*range(size, model.joint.head.out_features)] or None
     model.save_pretrained(folder)

@@ -133,7 +133,7 @@ class SpellingLearner(Learner):
             warn(message)
 
     def _fits(self, example: Example) -> bool:
-        return self.encoder.frames(example.seconds or 0.0) >= self._needed(example)
+        return example.seconds is None or self.encoder.frames(example.seconds) >= self._needed(example)
 
     def allows_speed(self, example: Example, speed: float) -> bool:
         # A frame is kept in hand, because resampling may round the length down.

@@ -14,10 +14,11 @@ class _Defaults(NamedTuple):
     max_epochs: int
 
 
-_KNOWN_SCRIPT = _Defaults(5e-5, 200, 2, 4)
-_NEW_SCRIPT = _Defaults(1e-4, 2000, 10, 100)
-FROZEN_RATE = 3e-4
-LORA_RATE_FACTOR = 6
+# These weights are about twenty times the size of Whisper's, and AdamW's steps do not grow with them.
+_KNOWN_SCRIPT = _Defaults(3e-4, 200, 2, 4)
+_NEW_SCRIPT = _Defaults(5e-4, 2000, 10, 100)
+FROZEN_RATE = 1e-3
+LORA_RATE_FACTOR = 5
 
 
 def subword_recipe(change: Change, size: DataSize, settings: TrainSettings) -> Recipe:
