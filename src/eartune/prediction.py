@@ -23,6 +23,8 @@ class Prediction:
     words: tuple[Word, ...] = ()  # empty where the runtime gives no confidences
     language: str | None = None
     stopped: Literal["loop", "length"] | None = None  # the guard that ended decoding, if one did
+    # From a model that can pass over speech, the stretches in which it wrote nothing: each a start and an end.
+    gaps: tuple[tuple[Seconds, Seconds], ...] = ()
     probabilities: tuple[float, ...] = ()  # a classifier's, in the order of `Traits.labels`
     # With `DecodeOptions.logits`, the text as the model's labels would hold it.
     tokens: tuple[int, ...] = ()

@@ -20,6 +20,7 @@ from eartune.longform.cutting import cut
 from eartune.longform.joining import join_texts
 from eartune.models.devices import KERNEL_CACHES, KERNELS_KEPT
 from eartune.options import DecodeOptions
+from eartune.prediction import Prediction
 
 PLAIN = DecodeOptions()
 
@@ -36,6 +37,33 @@ def test_a_long_row_loses_and_doubles_no_word(max_seconds):
     assert max(max(batch) for batch in listener.batches) <= max_seconds
     by_the_clock = np.split(samples, range(max_seconds * RATE, len(samples), max_seconds * RATE))
     assert [word for piece in heard(listener, *by_the_clock) for word in piece] != words
+
+
+class Absent(Listener):
+    """In over 12 s, it passes over the words from 4 s to 9 s."""
+
+    def _hear(self, samples, options):
+        words = super()._hear(samples, replace(options, words=True)).words
+        if len(samples) <= 12 * RATE:
+            return Prediction(" ".join(word.word for word in words), words)
+        before, after = [word for word in words if word.end < 4], [word for word in words if word.start > 9]
+        kept = (*before, *after)
+        return Prediction(
+            " ".join(word.word for word in kept), kept, gaps=((before[-1].end, after[0].start),)
+        )
+
+
+@pytest.mark.parametrize(("seconds", "is_whole"), [(18, True), (13, False)])
+def test_speech_that_a_model_passed_over_is_heard_again_in_a_long_passage(seconds, is_whole):
+    numbers = range(int(seconds / 1.25))
+    samples = np.concatenate([part for at in numbers for part in (SOUNDS[at % 12], silence(0.7))])
+    assert (heard(Absent(), samples) == [[f"w{at % 12}" for at in numbers]]) == is_whole
+
+
+def test_a_gap_without_speech_is_not_heard_again():
+    listener, (first, _), (second, _) = Absent(), talk(2.5), talk(9, seed=1)
+    heard(listener, np.concatenate([first, silence(7), second]))
+    assert len(listener.batches) == 1
 
 
 @pytest.mark.parametrize("excess", [-1, 0, 1, 512])

@@ -15,7 +15,7 @@ from eartune.families.predictor import ChoosesWindow, Input, Predictor, Traits
 from eartune.inference.ahead import map_ahead, one_ahead
 from eartune.inference.batches import Batcher, length_of
 from eartune.inference.recordings import stated_seconds
-from eartune.longform.cutting import Piece, cut, pieces_of
+from eartune.longform.cutting import Piece, around_missed_speech, cut, pieces_of
 from eartune.longform.joining import Part, join, place
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
@@ -23,6 +23,7 @@ from eartune.progress import Advance, task, warn
 
 POOL_SECONDS: Seconds = 240.0  # of audio sorted by length at once, rounded up to whole batches
 WORTH_RECUTTING: Seconds = 10.0
+LONGEST_UTTERANCE: Seconds = 15.0  # a recording that is no longer is heard once, as other tools hear it
 
 
 class Decoded(NamedTuple):
@@ -130,10 +131,25 @@ def _decode_pieces(
                 (index, each) for each in shorter if each.seconds >= batcher.predictor.traits.min_seconds
             ]
         else:
-            yield index, place(piece, prediction)
+            yield from (
+                (index, part) for part in _with_missed_speech(batcher, examples[index], piece, prediction)
+            )
     inputs = [Input(examples[index], piece.samples) for index, piece in again]
     for (index, piece), prediction in zip(again, batcher.predict(inputs, lambda batch: None), strict=True):
         yield index, place(piece, prediction)
+
+
+def _with_missed_speech(
+    batcher: Batcher, example: Example, piece: Piece, prediction: Prediction
+) -> list[Part]:
+    """A transducer can pass over whole sentences, most of all after a change of voice. Alone, it hears them."""
+    is_passage = piece.is_cut or piece.seconds > LONGEST_UTTERANCE
+    parts = around_missed_speech(piece, prediction.gaps) if prediction.gaps and is_passage else []
+    parts = [part for part in parts if part.seconds >= batcher.predictor.traits.min_seconds]
+    heard = batcher.predict([Input(example, part.samples) for part in parts], lambda batch: None)
+    if sum(len(each.words) for each in heard) > len(prediction.words):
+        return list(map(place, parts, heard))
+    return [place(piece, prediction)]
 
 
 def _pools(examples: Sequence[Example], traits: Traits, batcher: Batcher) -> Generator[_Pool, None, None]:

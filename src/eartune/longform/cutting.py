@@ -6,13 +6,22 @@ nor lose one. Only long stretches without speech are left out.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
 from eartune.audio.clip import Samples
 from eartune.longform.silero import WINDOW
-from eartune.longform.voice import SPEECH, WINDOW_SECONDS, Activity, detect, holds_speech, runs_of, windows_in
+from eartune.longform.voice import (
+    SPEECH,
+    WINDOW_SECONDS,
+    Activity,
+    activity_of,
+    detect,
+    holds_speech,
+    runs_of,
+    windows_in,
+)
 from eartune.options import SAMPLING_RATE, Seconds
 
 _LONG_PAUSE = windows_in(3.0)  # always ends a piece, and is left out: decoders invent words for silence
@@ -21,6 +30,9 @@ _SHORTEST_REST = windows_in(3.0)  # so that a recording's last words are not hea
 _PAUSE_SHAPE = np.bartlett(windows_in(1.0) | 1)
 _LATENESS = 0.3  # what the latest cut gains over the earliest, where a full second's pause is worth 1
 _WORTH_OF_A_DB = 0.01
+_WORD_EDGE = windows_in(0.3)  # of a gap in the text, which the words beside it may still fill
+_A_WORD = windows_in(0.3)
+_PASSED_OVER: Seconds = 10.0  # the longest piece in which such speech is heard again
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -71,6 +83,27 @@ def cut(blocks: Iterable[Samples], max_seconds: Seconds, start: Seconds = 0.0) -
             yield Piece(samples, begins, begins + waits, begins + lasts, is_cut=True)
         held = Activity(held.samples[taken * WINDOW :], held.speech[taken:], held.level[taken:])
         position += taken
+
+
+def around_missed_speech(piece: Piece, gaps: Iterable[tuple[Seconds, Seconds]]) -> list[Piece]:
+    """The piece in parts, so that speech in the `gaps` of its text is heard by itself. None if they hold none."""
+    speech = activity_of(piece.samples).speech
+    edges = [0]
+    for start, end in gaps:
+        first = windows_in(start) + _WORD_EDGE * (start > 0)
+        last = windows_in(end) - _WORD_EDGE if end < piece.seconds else len(speech)
+        if (speech[first:last] >= SPEECH).sum() >= _A_WORD:
+            edges += [first, last]
+    return [
+        part
+        for place, (first, last) in enumerate(pairwise([*edges, len(speech)] if edges[1:] else []))
+        if first < last
+        for part in cut(
+            [piece.samples[first * WINDOW : last * WINDOW]],
+            _PASSED_OVER if place % 2 else piece.seconds,
+            piece.start + first * WINDOW_SECONDS,
+        )
+    ]
 
 
 def _unwanted(held: Activity) -> int:

@@ -14,6 +14,8 @@ from eartune.families.vocabulary.reader import SpellingReader
 from eartune.options import SAMPLING_RATE, DecodeOptions
 from eartune.prediction import Prediction
 
+SHORTEST_GAP = 1.5  # seconds
+
 
 class TransducerReader(SpellingReader[TransducerEngine]):
     def __init__(self, traits: Traits, vocabulary: Vocabulary, rules: TransducerRules) -> None:
@@ -37,9 +39,14 @@ class TransducerReader(SpellingReader[TransducerEngine]):
         pieces = self.vocabulary.pieces
         words = words_of(emissions, pieces, self.frame_seconds if options.words else None)
         text = " ".join(word.word for word in words)
+        edges = [0, *(edge for each in emissions for edge in (each.start, each.end)), len(frames)]
+        times = [edge * self.frame_seconds for edge in edges]
+        gaps = tuple(
+            gap for gap in zip(times[::2], times[1::2], strict=True) if gap[1] - gap[0] >= SHORTEST_GAP
+        )
         if not options.logits:
-            return Prediction(text, words)
+            return Prediction(text, words, gaps=gaps)
         prediction, _ = started(engine, self.rules, frames)
         logits = engine.join(frames, prediction.repeat(len(frames), 1)).float().cpu().numpy()
         tokens = tuple(emission.token for emission in emissions if pieces[emission.token])
-        return Prediction(text, words, tokens=tokens, logits=logits)
+        return Prediction(text, words, gaps=gaps, tokens=tokens, logits=logits)
