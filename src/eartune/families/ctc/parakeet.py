@@ -1,11 +1,7 @@
 """Parakeet under a CTC head, whose vocabulary is of subwords."""
 
-from pathlib import Path
-from typing import Self
-
 from torch import Tensor, nn
 from transformers import (
-    AutoModelForCTC,
     FeatureExtractionMixin,
     PretrainedConfig,
     PreTrainedModel,
@@ -17,16 +13,13 @@ from eartune.families.ctc.learner import CtcLearner
 from eartune.families.ctc.network import CtcNetwork
 from eartune.families.ctc.reader import CtcReader
 from eartune.families.exportable import Exportable, FramesToText
-from eartune.families.family import Family
 from eartune.families.learner import DataSize, Recipe
+from eartune.families.parakeet import ParakeetFamily
 from eartune.families.predictor import Traits
 from eartune.families.vocabulary.head import HeadPlan, grow_rows
 from eartune.families.vocabulary.recipe import subword_recipe
 from eartune.families.vocabulary.subwords import Subwords
-from eartune.longform.alignment.words import WordSpeller
 from eartune.models.parakeet.encoder import FastConformer
-from eartune.models.parakeet.files import load_parakeet, save_parakeet
-from eartune.models.source import Processor, Source
 from eartune.options import DecodeOptions, LoadOptions, TrainSettings
 
 
@@ -52,7 +45,7 @@ class _Learner(CtcLearner):
             model.config.pad_token_id = model.generation_config.pad_token_id = blank
 
 
-class ParakeetCtcFamily(Family):
+class ParakeetCtcFamily(ParakeetFamily):
     network: CtcNetwork
     reader: CtcReader
     learner: CtcLearner
@@ -74,24 +67,6 @@ class ParakeetCtcFamily(Family):
     @classmethod
     def recognises(cls, config: PretrainedConfig, options: LoadOptions) -> bool:
         return bool(config.model_type == "parakeet_ctc")
-
-    @classmethod
-    def load(cls, source: Source, options: LoadOptions) -> Self:
-        return cls(*load_parakeet(source, AutoModelForCTC))
-
-    @classmethod
-    def wrap(cls, model: PreTrainedModel, processor: Processor) -> Self:
-        family = cls(model, *processor)
-        family.learner.is_fixed = True
-        return family
-
-    def save(self, folder: Path) -> None:
-        vocabulary = self.reader.vocabulary
-        processor = Processor(vocabulary.tokenizer(), self.network.features.extractor)
-        save_parakeet(folder, self.model, processor, vocabulary.tokens[vocabulary.blank_id])
-
-    def speller(self, language: str | None) -> WordSpeller:
-        return WordSpeller(self.reader.vocabulary.ids)
 
     def exportable(self, options: DecodeOptions, kind: type[Exportable]) -> FramesToText:
         return export.describe(self.network, self.reader, options)

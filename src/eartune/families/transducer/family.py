@@ -1,30 +1,21 @@
-"""Loading and saving a transducer."""
+"""A transducer's network, reader and learner, put together."""
 
-from pathlib import Path
-from typing import Self
-
-import transformers
 from transformers import FeatureExtractionMixin, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from eartune.decoding.transducer import TransducerRules
 from eartune.families.exportable import Exportable, Transduce
-from eartune.families.family import Family
+from eartune.families.parakeet import ParakeetFamily
 from eartune.families.predictor import Traits
 from eartune.families.transducer import export
 from eartune.families.transducer.learner import TransducerLearner
 from eartune.families.transducer.network import TransducerNetwork
 from eartune.families.transducer.reader import TransducerReader
 from eartune.families.vocabulary.subwords import Subwords
-from eartune.longform.alignment.words import WordSpeller
 from eartune.models.parakeet.encoder import FastConformer
-from eartune.models.parakeet.files import load_parakeet, save_parakeet
-from eartune.models.source import Processor, Source
 from eartune.options import SAMPLING_RATE, DecodeOptions, LoadOptions
 
-CLASSES = {"parakeet_rnnt": "ParakeetForRNNT", "parakeet_tdt": "ParakeetForTDT"}
 
-
-class TransducerFamily(Family):
+class TransducerFamily(ParakeetFamily):
     network: TransducerNetwork
     reader: TransducerReader
     learner: TransducerLearner
@@ -50,25 +41,7 @@ class TransducerFamily(Family):
 
     @classmethod
     def recognises(cls, config: PretrainedConfig, options: LoadOptions) -> bool:
-        return config.model_type in CLASSES
-
-    @classmethod
-    def load(cls, source: Source, options: LoadOptions) -> Self:
-        return cls(*load_parakeet(source, getattr(transformers, CLASSES[source.config.model_type])))
-
-    @classmethod
-    def wrap(cls, model: PreTrainedModel, processor: Processor) -> Self:
-        family = cls(model, *processor)
-        family.learner.is_fixed = True
-        return family
-
-    def save(self, folder: Path) -> None:
-        vocabulary = self.reader.vocabulary
-        processor = Processor(vocabulary.tokenizer(), self.network.features.extractor)
-        save_parakeet(folder, self.model, processor, vocabulary.tokens[vocabulary.blank_id])
-
-    def speller(self, language: str | None) -> WordSpeller:
-        return WordSpeller(self.reader.vocabulary.ids)
+        return config.model_type in ("parakeet_rnnt", "parakeet_tdt")
 
     def exportable(self, options: DecodeOptions, kind: type[Exportable]) -> Transduce:
         return export.describe(self, options)
