@@ -159,7 +159,8 @@ def test_the_model_card_carries_the_licence_through_a_second_run(tiny, tmp_path)
 
 @every_head
 def test_the_trainer_bridge_takes_raw_and_processed_rows_and_any_split_of_an_update(tiny, tmp_path, head):
-    folder, raw = tiny(save_parakeet, head=head, dropout=0.0), rows_of(SENTENCES[:4], 1.0)
+    unlimited = {"max_symbols_per_step": 50} if head == "tdt" else {}  # as transformers decodes a TDT
+    folder, raw = tiny(save_parakeet, head=head, dropout=0.0, **unlimited), rows_of(SENTENCES[:4], 1.0)
 
     def trained(rows, batch):
         model, processor = stock(folder)
