@@ -88,6 +88,8 @@ def stock_texts(folder, clips):
     model, processor = stock(folder)
     # Its own limit leaves no room for the start token, and so cuts a text of the greatest length.
     limit = {"max_new_tokens": 500} if model.config.is_encoder_decoder else {}
-    found = model.generate(**processor(list(clips), sampling_rate=16_000), **limit)
-    texts = processor.batch_decode(getattr(found, "sequences", found), skip_special_tokens=True)
+    texts = []
+    for clip in clips:  # in a batch, and with no end token in its config, it writes on past a clip's end
+        found = model.generate(**processor(clip, sampling_rate=16_000), **limit)
+        texts += processor.batch_decode(getattr(found, "sequences", found), skip_special_tokens=True)
     return [" ".join(text.split()) for text in texts]
