@@ -2,26 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from eartune.families.learner import DataSize, Recipe
 from eartune.families.vocabulary.head import Change
+from eartune.families.vocabulary.recipe import Defaults
 from eartune.options import TrainSettings
 
 BASE_WEIGHTS = 100e6  # wav2vec2-base has 95 million, XLS-R from 300 million to 2 billion
 
 
-class _Defaults(NamedTuple):
-    lr: float  # for a base model
-    updates: int  # the run lasts at least this long, within its bounds on epochs
-    min_epochs: int
-    max_epochs: int
-
-
-_DEFAULTS: dict[Change, _Defaults] = {
-    "kept": _Defaults(1e-4, 400, 4, 6),
-    "extended": _Defaults(1e-4, 800, 5, 20),
-    "built": _Defaults(2e-4, 2500, 10, 150),
+# Each rate is for a base model.
+_DEFAULTS: dict[Change, Defaults] = {
+    "kept": Defaults(1e-4, 400, 4, 6),
+    "extended": Defaults(1e-4, 800, 5, 20),
+    "built": Defaults(2e-4, 2500, 10, 150),
 }
 HEAD_ONLY_RATE = 2e-3
 LORA_RATE_FACTOR = 5
@@ -38,8 +32,7 @@ def ctc_recipe(weights: int, change: Change, size: DataSize, settings: TrainSett
         lr = HEAD_ONLY_RATE
     elif settings.lora:
         lr *= LORA_RATE_FACTOR
-    epochs = min(defaults.max_epochs, max(defaults.min_epochs, size.epochs_for(defaults.updates, settings)))
-    return Recipe(lr, epochs, size.batch_seconds)
+    return Recipe(lr, defaults.epochs(size, settings), size.batch_seconds)
 
 
 def diagnose_blanks(history: Sequence[float], steps: int, new_head: bool, frozen: bool) -> str | None:

@@ -1,4 +1,4 @@
-"""The default rate, batch and epochs for Parakeet, under either kind of head."""
+"""The length of a CTC or transducer run, and Parakeet's defaults under either kind of head."""
 
 from typing import NamedTuple
 
@@ -7,16 +7,19 @@ from eartune.families.vocabulary.head import Change
 from eartune.options import TrainSettings
 
 
-class _Defaults(NamedTuple):
+class Defaults(NamedTuple):
     lr: float
     updates: int  # the run lasts at least this long, within its bounds on epochs
     min_epochs: int
     max_epochs: int
 
+    def epochs(self, size: DataSize, settings: TrainSettings) -> int:
+        return min(self.max_epochs, max(self.min_epochs, size.epochs_for(self.updates, settings)))
+
 
 # These weights are about twenty times the size of Whisper's, and AdamW's steps do not grow with them.
-_KNOWN_SCRIPT = _Defaults(3e-4, 200, 2, 4)
-_NEW_SCRIPT = _Defaults(5e-4, 2000, 10, 100)
+_KNOWN_SCRIPT = Defaults(3e-4, 200, 2, 4)
+_NEW_SCRIPT = Defaults(5e-4, 2000, 10, 100)
 FROZEN_RATE = 1e-3
 LORA_RATE_FACTOR = 5
 
@@ -24,5 +27,4 @@ LORA_RATE_FACTOR = 5
 def subword_recipe(change: Change, size: DataSize, settings: TrainSettings) -> Recipe:
     defaults = _NEW_SCRIPT if change == "new script" else _KNOWN_SCRIPT
     lr = FROZEN_RATE if settings.freeze else defaults.lr * (LORA_RATE_FACTOR if settings.lora else 1)
-    epochs = min(defaults.max_epochs, max(defaults.min_epochs, size.epochs_for(defaults.updates, settings)))
-    return Recipe(lr, epochs, size.batch_seconds)
+    return Recipe(lr, defaults.epochs(size, settings), size.batch_seconds)
