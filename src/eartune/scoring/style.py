@@ -7,14 +7,14 @@ from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from eartune.results.scores import Style
-from eartune.scoring.normalize import UNSPACED
+from eartune.scoring.markers import MARKER
+from eartune.scoring.scripts import UNSPACED
 
 Aspect: TypeAlias = Literal["case", "punctuation"]
 
 STRAY_SHARE = 0.1  # of the rows; a few full stops or names do not give a corpus a style
 # Unicode counts these as punctuation, but they are spoken, come in pairs, or belong to a word.
 _NOT_SENTENCE_MARKS = "\"'#%&*/@\\§¶·٪‰′″＂＇＃％＆＊／＠・׳״՛՜՞་"
-_MARKER = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")  # such as [noise]
 # On one letter for each character's kind: see `_kind`.
 _WORD = re.compile(r"uc*|[wd](?:[wdc]|'(?=[wd])|(?<=d)\.(?=d))*")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -26,7 +26,7 @@ class Written(NamedTuple):
 
 
 def split_words(text: str) -> Written:
-    unmarked = _MARKER.sub(lambda marker: " " * len(marker[0]), text)
+    unmarked = MARKER.sub(lambda marker: " " * len(marker[0]), text)
     spans = [found.span() for found in _WORD.finditer("".join(map(_kind, unmarked)))]
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     return Written(
@@ -64,7 +64,7 @@ def style_of(texts: Iterable[str]) -> Style:
 
 def lacking(texts: Sequence[str]) -> frozenset[Aspect]:
     """Text lacks case where it is all in capitals, or has none."""
-    spoken = [written for text in texts if (written := split_words(_MARKER.sub(" ", text))).words]
+    spoken = [written for text in texts if (written := split_words(MARKER.sub(" ", text))).words]
     having: dict[Aspect, int] = {
         "case": sum(_is_mixed(written.words) for written in spoken),
         "punctuation": sum(count_marks(written.gaps) > 0 for written in spoken),
