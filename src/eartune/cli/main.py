@@ -15,7 +15,17 @@ from eartune.cli.flags import with_flags
 from eartune.errors import EartuneError
 
 # Each is a module of this package with a function named `command`, which imports its job when it runs.
-COMMANDS = ("demo", "check", "train", "evaluate", "score", "transcribe", "classify", "segment", "export")
+COMMANDS = (
+    "demo",
+    "check",
+    "train",
+    "evaluate",
+    "score",
+    "transcribe",
+    "classify",
+    "segment",
+    "export",
+)
 
 
 class _Command(TyperCommand):

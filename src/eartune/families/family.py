@@ -59,6 +59,9 @@ class Family(ABC):
     def on_gpu(self) -> bool:
         return self.network.on_gpu
 
+    def check(self, options: DecodeOptions) -> None:
+        self.reader.check(options)
+
     def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         return self.reader.faults(example, options)
 

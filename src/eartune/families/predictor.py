@@ -69,6 +69,9 @@ class Predictor(Protocol):
     def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         """One prediction for each input, in order, and the same whatever else is in the batch."""
 
+    def check(self, options: DecodeOptions) -> None:
+        """Refuse what the model cannot do for any input."""
+
     def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         """Why this example cannot be predicted. Long audio is no fault: it is cut first."""
 

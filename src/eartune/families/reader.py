@@ -3,18 +3,32 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from eartune.data.example import Example, Problem
+from eartune.errors import OptionError
 from eartune.families.predictor import Input, Traits
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 
 Engine = TypeVar("Engine")  # one of `families/engines.py`
 
+_STEERED = {
+    "hotwords": "speech models, and their exports to ONNX",
+    "prompt": "Whisper, and its exports to ONNX and CTranslate2",
+    "lm": "CTC models, and their exports to ONNX and TorchScript",
+}
+
+
+def refuse_steering(options: DecodeOptions, obeyed: Sequence[str], model: str) -> None:
+    for name in options.steering:
+        if name not in obeyed:
+            raise OptionError(f"--{name} does not apply to {model}. It is for {_STEERED[name]}.")
+
 
 class Reader(ABC, Generic[Engine]):
     traits: Traits
+    steered_by: ClassVar[tuple[str, ...]] = ()  # which of `DecodeOptions.steering` it obeys
 
     @abstractmethod
     def read(self, engine: Engine, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
@@ -22,6 +36,7 @@ class Reader(ABC, Generic[Engine]):
 
     def check(self, options: DecodeOptions) -> None:
         """Refuse what the model cannot do for any input."""
+        refuse_steering(options, self.steered_by, f"this {self.traits.family} model")
 
     def choose_window(self, options: DecodeOptions) -> str | None:
         """For a model that hears its padding: cached, fitted or full."""
@@ -50,6 +65,9 @@ class Pipeline(Generic[Engine]):
 
     def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         return self.reader.predict(self.engine, inputs, options)
+
+    def check(self, options: DecodeOptions) -> None:
+        self.reader.check(options)
 
     def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         return self.reader.faults(example, options)

@@ -8,8 +8,10 @@ from eartune.errors import DataError, ModelError
 from eartune.families.predictor import Predictor
 from eartune.inference.predict import predict, require_usable
 from eartune.inference.recordings import is_several, recordings_of
+from eartune.inference.steering import decode_options
 from eartune.inference.transcripts import transcripts_of
 from eartune.options import DecodeOptions, takes_options
+from eartune.options.steering import SteeringOptions
 from eartune.results.classify import Classification
 from eartune.results.transcribe import Transcript
 
@@ -29,7 +31,7 @@ class Model:
     @overload
     def transcribe(self, audio: object, **keywords: Any) -> Transcript: ...
 
-    @takes_options("transcribe", DecodeOptions)
+    @takes_options("transcribe", DecodeOptions, SteeringOptions)
     def transcribe(
         self, audio: object, *, sampling_rate: int | None = None, **keywords: Any
     ) -> Transcript | list[Transcript]:
@@ -38,7 +40,7 @@ class Model:
         A recording is a path, a file's bytes, samples with their `sampling_rate`, or a `datasets` audio cell.
         One of several that cannot be read has its `error` set, and the others are done.
         """
-        options = DecodeOptions.from_keywords(keywords)
+        options = decode_options(keywords, self._predictor, "transcribe")
         transcripts = list(transcripts_of(self._predictor, recordings_of(audio, sampling_rate), options))
         return transcripts if is_several(audio) else transcripts[0]
 

@@ -12,6 +12,7 @@ from eartune.families.learner import Learns
 from eartune.inference.assess import assess
 from eartune.inference.load import load_model
 from eartune.inference.model import Model
+from eartune.inference.steering import decode_options, warn_of_known_text
 from eartune.jobs.reporting import PAGE, PREDICTIONS, SUSPECTS, analyse, write_report
 from eartune.jobs.strict_audit import strict_audit
 from eartune.options import Data, DataOptions, DecodeOptions, LoadOptions, PathLike, takes_options
@@ -49,6 +50,7 @@ def evaluate(
         )
     for each in models:
         decoding.require_applicable(each._predictor.traits, "evaluate")
+    steered = [decode_options(keywords, each._predictor, "evaluate") for each in models]
 
     def faults(example: Example) -> Iterator[Problem]:
         found = (problem for each in models for problem in each._predictor.input_faults(example, decoding))
@@ -61,8 +63,12 @@ def evaluate(
         _check_labels(each, audit.examples)
     if folder:
         _claim(folder, audit.examples)
+    warn_of_known_text(steered[0], audit.examples)
 
-    assessments = [assess(each._predictor, audit.examples, decoding) for each in models]
+    assessments = [
+        assess(each._predictor, audit.examples, options)
+        for each, options in zip(models, steered, strict=True)
+    ]
     analysis = analyse(corpus.name, assessments[0], assessments[1] if other else None)
     if folder:
         names = distinct_names([each._name for each in models])

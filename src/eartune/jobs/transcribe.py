@@ -12,8 +12,9 @@ from eartune.errors import OptionError
 from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
 from eartune.inference.recordings import Recording, is_several, recordings_of
+from eartune.inference.steering import decode_options
 from eartune.inference.transcripts import transcripts_of
-from eartune.options import DecodeOptions, LoadOptions, PathLike, takes_options
+from eartune.options import LoadOptions, PathLike, takes_options
 from eartune.options.commands import TranscribeOptions
 from eartune.paths import claim, expanded, is_folder
 from eartune.progress import note
@@ -55,9 +56,10 @@ def transcribe(
 def _each_transcript(
     model: PathLike | Model, recordings: Sequence[Recording], keywords: dict[str, Any]
 ) -> Iterator[Transcript]:
-    own, decoding = TranscribeOptions.from_keywords(keywords), DecodeOptions.from_keywords(keywords)
+    own = TranscribeOptions.from_keywords(keywords)
     paths = [] if own.out is None else _output_paths(recordings, expanded(own.out), own.format)
     predictor = load_predictor(model, LoadOptions.from_keywords(keywords))
+    decoding = decode_options(keywords, predictor, "transcribe")
     for folder in {path.parent for path in paths}:
         claim(folder)
     if own.format != "txt" and predictor.traits.times_words:

@@ -1,11 +1,12 @@
 """Each option, declared once. Flags, keywords, config files, run.json and the rules for resuming follow."""
 
-from eartune.options import commands
+from eartune.options import commands, steering
 from eartune.options.declaration import Option, flag, options_of
 from eartune.options.keywords import takes_options
-from eartune.options.shared import TASKS, DataOptions, DecodeOptions, LoadOptions
+from eartune.options.reading import DataOptions
+from eartune.options.shared import TASKS, DecodeOptions, LoadOptions
 from eartune.options.training import DEFAULT_SPEECH_MODEL, DEFAULT_TEXT_MODEL, RunOptions, TrainSettings
-from eartune.options.values import SAMPLING_RATE, Data, PathLike, Seconds
+from eartune.options.values import SAMPLING_RATE, Data, Hotword, PathLike, Seconds
 
 __all__ = [
     "DEFAULT_SPEECH_MODEL",
@@ -15,6 +16,7 @@ __all__ = [
     "Data",
     "DataOptions",
     "DecodeOptions",
+    "Hotword",
     "LoadOptions",
     "Option",
     "PathLike",
@@ -24,5 +26,6 @@ __all__ = [
     "commands",
     "flag",
     "options_of",
+    "steering",
     "takes_options",
 ]

@@ -12,7 +12,7 @@ import yaml
 from eartune.errors import OptionError
 from eartune.options.declaration import Option, options_of
 from eartune.options.keywords import require_known
-from eartune.options.shared import DataOptions
+from eartune.options.reading import DataOptions
 from eartune.paths import expanded
 
 FORMAT_VERSION = 1  # of a config file, which may leave it out, and of a run.json

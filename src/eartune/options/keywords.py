@@ -12,13 +12,15 @@ from eartune.options.declaration import REQUIRED, Option, Options, options_of
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def takes_options(job: str, group: type[Options] | None = None) -> Callable[[Function], Function]:
-    """Make a function's `**keywords` the options of `job`, or those of them that are in `group`.
+def takes_options(job: str, *groups: type[Options]) -> Callable[[Function], Function]:
+    """Make a function's `**keywords` the options of `job`, or those of them that are in `groups`.
 
     Its signature and docstring list them. It receives those that the caller gave, checked; `None` is not given.
     """
     options = {
-        name: option for name, option in options_of(job).items() if not group or name in group.declared
+        name: option
+        for name, option in options_of(job).items()
+        if not groups or any(name in group.declared for group in groups)
     }
 
     def decorate(function: Function) -> Function:

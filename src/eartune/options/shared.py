@@ -1,10 +1,10 @@
 """The options of several jobs, grouped by the layer that reads them. `None` means that eartune chooses."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from eartune.options.declaration import Ability, Option, Options
-from eartune.options.values import PathLike
+from eartune.options.values import Hotword
 
 TASKS = ("transcribe", "translate")
 
@@ -13,28 +13,22 @@ TEXT = Ability("reads_text", "text classifiers")
 TRANSLATION = Ability("translates", "models that can be told to translate, such as Whisper")
 WINDOWS = Ability("has_windows", "models that pad each clip to a window, such as Whisper")
 
+DECODING_JOBS = ("evaluate", "transcribe", "label", "serve")  # that turn speech into text for the user
 READING_JOBS = ("check", "train", "evaluate", "score", "classify", "export")
-RUNNING_JOBS = ("demo", "train", "evaluate", "transcribe", "classify", "segment", "load")
-LOADING_JOBS = ("check", "train", "evaluate", "transcribe", "classify", "export", "load")
-SPEECH_JOBS = ("check", "train", "evaluate", "transcribe")
+RUNNING_JOBS = ("demo", "train", *DECODING_JOBS, "classify", "segment", "load")
+LOADING_JOBS = ("check", "train", *DECODING_JOBS, "classify", "export", "load")
+SPEECH_JOBS = ("check", "train", *DECODING_JOBS)
+_RELEASED_SPEECH_JOBS = ("check", "train", "evaluate", "transcribe")
 
-SECTIONS = ("Model", "Training", "Scoring", "Machine", "Reading data (ordinary files need none of these)")
-MODEL, TRAINING, SCORING, MACHINE, READING = SECTIONS  # of --help, in order
-
-
-@dataclass(frozen=True)
-class DataOptions(Options, jobs=READING_JOBS, section=READING):
-    audio_column: Annotated[str | None, Option("The column of audio paths.", "COLUMN")] = None
-    text_column: Annotated[str | None, Option("The column of transcripts or texts.", "COLUMN")] = None
-    label_column: Annotated[str | None, Option("The column of class labels.", "COLUMN")] = None
-    speaker_column: Annotated[str | None, Option("The column of speakers.", "COLUMN")] = None
-    pair_column: Annotated[str | None, Option("The column of second texts, for text pairs.", "COLUMN")] = None
-    audio_root: Annotated[PathLike | None, Option("The folder that audio paths start from.", "DIR")] = None
-    split: Annotated[str | None, Option("Which of a corpus's own splits to read.", "NAME")] = None
-    delimiter: Annotated[str | None, Option("The separator between cells.", "CHARACTER")] = None
-    encoding: Annotated[
-        str | None, Option("The text encoding, such as cp1252.", "NAME", (*READING_JOBS, "segment"))
-    ] = None
+SECTIONS = (
+    "Model",
+    "Training",
+    "Words to expect",
+    "Scoring",
+    "Machine",
+    "Reading data (ordinary files need none of these)",
+)
+MODEL, TRAINING, STEERING, SCORING, MACHINE, READING = SECTIONS  # of --help, in order
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +58,7 @@ class LoadOptions(JoinOptions, jobs=RUNNING_JOBS, section=MACHINE):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(Options, jobs=("train", "evaluate", "transcribe")):
+class PredictOptions(Options, jobs=("train", *DECODING_JOBS)):
     """What decides a prediction, and so is also among a run's settings."""
 
     language: Annotated[
@@ -74,7 +68,7 @@ class PredictOptions(Options, jobs=("train", "evaluate", "transcribe")):
             "LANGUAGE",
             (*SPEECH_JOBS, "score", "segment", "export"),
             needs=SPEECH,
-            only_warns_in=(*SPEECH_JOBS, "export"),
+            only_warns_in=(*_RELEASED_SPEECH_JOBS, "export"),
         ),
     ] = None
     task: Annotated[
@@ -85,11 +79,14 @@ class PredictOptions(Options, jobs=("train", "evaluate", "transcribe")):
             (*SPEECH_JOBS, "export"),
             choices=TASKS,
             needs={"transcribe": SPEECH, "translate": TRANSLATION},
-            only_warns_in=SPEECH_JOBS,
+            only_warns_in=_RELEASED_SPEECH_JOBS,
         ),
     ] = None
     beams: Annotated[
-        int, Option("Beam width; 1, the default, decodes greedily.", needs=SPEECH, only_warns_in=SPEECH_JOBS)
+        int,
+        Option(
+            "Beam width; 1, the default, decodes greedily.", needs=SPEECH, only_warns_in=_RELEASED_SPEECH_JOBS
+        ),
     ] = 1
     window: Annotated[
         str | None,
@@ -113,10 +110,20 @@ class PredictOptions(Options, jobs=("train", "evaluate", "transcribe")):
 
 
 @dataclass(frozen=True)
-class DecodeOptions(PredictOptions, jobs=("evaluate", "transcribe", "classify")):
+class DecodeOptions(PredictOptions, jobs=(*DECODING_JOBS, "classify")):
     batch_size: Annotated[int | None, Option("Rows predicted at once. Results do not depend on it.")] = None
     words: Annotated[bool, Option("Give each word's times and confidence.", jobs=("transcribe",))] = False
     logits: bool = False  # keep each prediction's logits, to compare an export with its source
+
+    # What `SteeringOptions` become.
+    hotwords: tuple[Hotword, ...] = ()
+    prompt: str | None = None
+    lm: Any = None  # a `Fusion`, from a layer above this one
+
+    @property
+    def steering(self) -> list[str]:
+        """Which of these three are given."""
+        return [name for name in ("hotwords", "prompt", "lm") if getattr(self, name)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sized
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 Seconds: TypeAlias = float
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -11,3 +11,8 @@ Data: TypeAlias = (
 )  # a path, a frame, a data set or rows; or a list of these
 
 SAMPLING_RATE = 16_000  # Hz; every supported speech model hears at this rate
+
+
+class Hotword(NamedTuple):
+    text: str  # a word or phrase, as the output is to spell it
+    weight: float = 1.0  # multiplies the usual preference for it

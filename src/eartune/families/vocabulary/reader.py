@@ -47,5 +47,6 @@ class SpellingReader(Reader[Engine]):
             )
 
     def check(self, options: DecodeOptions) -> None:
+        super().check(options)
         self.require_transcription(options.task)
         _ = self.vocabulary

@@ -1,0 +1,29 @@
+"""How rows and recordings are read. `None` means that eartune chooses."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from eartune.options.declaration import Option, Options
+from eartune.options.shared import READING, READING_JOBS, SPEECH_JOBS
+from eartune.options.values import PathLike
+
+
+@dataclass(frozen=True)
+class DataOptions(Options, jobs=READING_JOBS, section=READING):
+    audio_column: Annotated[str | None, Option("The column of audio paths.", "COLUMN")] = None
+    text_column: Annotated[str | None, Option("The column of transcripts or texts.", "COLUMN")] = None
+    label_column: Annotated[str | None, Option("The column of class labels.", "COLUMN")] = None
+    speaker_column: Annotated[str | None, Option("The column of speakers.", "COLUMN")] = None
+    pair_column: Annotated[str | None, Option("The column of second texts, for text pairs.", "COLUMN")] = None
+    audio_root: Annotated[PathLike | None, Option("The folder that audio paths start from.", "DIR")] = None
+    split: Annotated[str | None, Option("Which of a corpus's own splits to read.", "NAME")] = None
+    delimiter: Annotated[str | None, Option("The separator between cells.", "CHARACTER")] = None
+    encoding: Annotated[
+        str | None, Option("The text encoding, such as cp1252.", "NAME", (*READING_JOBS, "segment"))
+    ] = None
+    channel: Annotated[
+        int | str | None,
+        Option(
+            "Hear one channel, counted from 0, or each apart.", "N|each", (*SPEECH_JOBS, "segment", "export")
+        ),
+    ] = None
