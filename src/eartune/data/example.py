@@ -22,9 +22,9 @@ class Example:
     label: Label | None = None
     pair: str | None = None  # the second text of a pair
     label_ids: tuple[int, ...] | None = None  # a processed row's `labels`, where it has no text
-    labelled_by: str | None = None  # the model that wrote `text`; None for a real transcript
     file: str = ""  # the manifest, or a word for the Python object
     line: int = 0  # counted from 1
+    labelled_by: str | None = None  # the model that wrote `text`; None for a real transcript
 
     @property
     def where(self) -> str:
