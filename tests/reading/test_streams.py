@@ -95,7 +95,7 @@ def test_the_spool_keeps_every_kind_of_row(small, tmp_path):
 
 def test_a_newer_or_damaged_spool_is_refused(small, tmp_path):
     with zipfile.ZipFile(tmp_path / "chunk-000000.zip", "w") as archive:
-        archive.writestr("rows.json", json.dumps({"format_version": 2}))
+        archive.writestr("rows.json", json.dumps({"format_version": 99}))
     with pytest.raises(DataError, match="newer eartune"):
         passed(load(numbers()), tmp_path)
     (tmp_path / "chunk-000000.zip").write_bytes(b"junk")

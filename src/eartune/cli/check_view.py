@@ -77,6 +77,9 @@ def _show_facts(result: CheckResult) -> None:
         least, median, most = np.percentile(profile.lengths, [0, 50, 100])
         facts["Texts"] = f"{least:,.0f} to {most:,.0f} characters, median {median:,.0f}"
     facts["Languages"] = _shares(profile.languages)
+    if labelled := result.model_labelled:
+        real = result.usable - labelled
+        facts["Labels"] = f"{labelled:,} model-labelled, by {_shares(profile.labellers)}; {real:,} real"
     facts["Model"] = result.model or ""
     facts["Compared"] = "; ".join(
         f"{short_path(other.data)} ({counted(other.rows, 'row')})" for other in result.compared

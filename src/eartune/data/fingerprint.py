@@ -11,7 +11,7 @@ DIGITS = 16
 def fingerprint(audit: Audit) -> dict[str, str | int | float]:
     """Of the usable rows in their order. It stays the same when files are moved or renamed."""
     rows = audit.examples
-    return {
+    found: dict[str, str | int | float] = {
         "rows": len(rows),
         "seconds": round(audit.seconds, 2),
         "audio": hashlib.sha256(audit.sources.astype("<u8").tobytes()).hexdigest()[:DIGITS],
@@ -20,6 +20,9 @@ def fingerprint(audit: Audit) -> dict[str, str | int | float]:
         "speakers": _digest(_numbered(row.speaker for row in rows)),
         "languages": _digest((row.language, row.task) for row in rows),
     }
+    if any(row.labelled_by for row in rows):  # it decides which rows are held out
+        found["labellers"] = _digest(bool(row.labelled_by) for row in rows)
+    return found
 
 
 def _numbered(speakers: Iterable[str | None]) -> Iterable[int]:

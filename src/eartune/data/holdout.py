@@ -18,6 +18,7 @@ MAX_SHARE = 0.2
 MAX_SECONDS: Seconds = 3600.0  # more would slow every validation and hardly sharpen it
 MAX_TEXTS = 3000
 MIN_ROWS = 5
+MAX_REAL_SHARE = 0.5  # beside model-labelled rows, which then do most of the teaching
 
 # Keeping a speaker or a set of copies whole is worth more than the usual share, but not any price.
 MAX_GROUP_SHARE = 0.3
@@ -31,7 +32,8 @@ Mask = NDArray[np.bool_]  # (rows,)
 def hold_out(examples: Sequence[Example], seed: int, digests: Digests) -> tuple[list[Example], list[Example]]:
     """The training rows and the validation rows, each in the data's order; the second may be empty.
 
-    Rows with equal `digests`, which are the audit's, stay on one side.
+    Rows with equal `digests`, which are the audit's, stay on one side. Where only some rows are
+    model-labelled, the others are held out, and a model-labelled copy of one of those is on neither side.
     """
     rows = len(examples)
     if rows < MIN_ROWS:
@@ -41,19 +43,22 @@ def hold_out(examples: Sequence[Example], seed: int, digests: Digests) -> tuple[
     sizes = np.fromiter((row.seconds or 1.0 for row in examples), np.float64, rows)
     cap = MAX_SECONDS if is_speech else MAX_TEXTS
     share = min(max(SHARE, HANDFUL_ROWS / rows), MAX_SHARE, cap / sizes.sum())
-    copies = first_places(digests)
     rng = np.random.default_rng(seed)
+    is_real = np.fromiter((not row.labelled_by for row in examples), np.bool_, rows)
 
-    if not is_speech:
-        held = _by_rows(copies, _numbered(row.label for row in examples), share, rng)
-        how = "in proportion to the classes"
-    elif (held := _by_speakers(examples, copies, sizes, share, rng)).any():
-        how = f"{counted(len({row.speaker for row in compress(examples, held)}), 'speaker')} left out of training"
+    if is_real.all() or not is_real.any():
+        held, how = _drawn(examples, digests, sizes, share, rng)
+        how += "" if is_real.all() else ". All are model-labelled, so scores show agreement with that model"
     else:
-        held = _by_rows(copies, np.zeros(rows, np.intp), share, rng)
-        known = any(row.speaker for row in examples)
-        why = "no whole speaker can be spared" if known else "no speakers are named"
-        how = f"at random, because {why}; new voices may score worse"
+        real, held = list(compress(examples, is_real)), is_real.copy()
+        share = min(share * sizes.sum() / sizes[is_real].sum(), MAX_REAL_SHARE)
+        drawn, _ = _drawn(real, digests[is_real], sizes[is_real], share, rng)
+        if len(real) >= MIN_ROWS and drawn.any():
+            held[is_real] = drawn
+        how = f"from the {counted(len(real), 'row')} with real transcripts, and none that a model labelled"
+    trained = ~np.isin(digests, digests[held])
+    if copies := rows - trained.sum() - held.sum():
+        how += f". Training leaves out {counted(copies, 'model-labelled row')} with the same audio"
 
     if not held.any():
         note(
@@ -62,7 +67,29 @@ def hold_out(examples: Sequence[Example], seed: int, digests: Digests) -> tuple[
     else:
         amount = f" ({sizes[held].sum() / 60:.1f} min)" if is_speech else ""
         note(f"Holding out {held.sum():,} of {rows:,} rows{amount} for validation: {how}.")
-    return list(compress(examples, ~held)), list(compress(examples, held))
+    return list(compress(examples, trained)), list(compress(examples, held))
+
+
+def _drawn(
+    examples: Sequence[Example],
+    digests: Digests,
+    sizes: NDArray[np.float64],
+    share: float,
+    rng: np.random.Generator,
+) -> tuple[Mask, str]:
+    """About `share` of the rows, and how they were chosen."""
+    copies = first_places(digests)
+    if examples[0].audio is None:
+        classes = _numbered(row.label for row in examples)
+        return _by_rows(copies, classes, share, rng), "in proportion to the classes"
+    if (held := _by_speakers(examples, copies, sizes, share, rng)).any():
+        speakers = {row.speaker for row in compress(examples, held)}
+        return held, f"{counted(len(speakers), 'speaker')} left out of training"
+    why = (
+        "no whole speaker can be spared" if any(row.speaker for row in examples) else "no speakers are named"
+    )
+    held = _by_rows(copies, np.zeros(len(examples), np.intp), share, rng)
+    return held, f"at random, because {why}; new voices may score worse"
 
 
 def _numbered(values: Iterable[Hashable]) -> Numbers:

@@ -8,6 +8,13 @@ from eartune.options import DataOptions
 Modality: TypeAlias = Literal["speech", "text"]
 Role: TypeAlias = Literal["train", "validation", "test"]
 
+# Advice for data that lacks one half.
+HAVE_THEM_WRITTEN = "To have a model write the transcripts, run `eartune label MODEL AUDIO --out DIR`."
+STEER_WITH_IT = (
+    "Text alone trains nothing, but `transcribe` and `evaluate` can use it: sentences with --lm, "
+    "and names or terms with --hotwords."
+)
+
 
 @dataclass(frozen=True)
 class Request:

@@ -44,6 +44,7 @@ class Profile:
     speakers: dict[str, Seconds]
     labels: dict[str, int]
     languages: dict[str, int]
+    labellers: dict[str, int]  # the models that wrote transcripts
     formats: dict[tuple[int, int], int]  # by (rate, channels); empty for text
     lengths: NDArray[np.float64]  # (rows,): seconds of audio, or characters of text
     samples: list[dict[str, Any]]
@@ -79,6 +80,11 @@ class CheckResult:
         """A classifier's usable rows by class, the largest first."""
         return self._profile.labels
 
+    @property
+    def model_labelled(self) -> int:
+        """The usable rows whose transcript a model wrote."""
+        return sum(self._profile.labellers.values())
+
     def each_row(self) -> Iterator[dict[str, Any]]:
         """The rows as they were read, in order. One with an error has `"usable": False`."""
         return self._rows()
@@ -90,6 +96,7 @@ class CheckResult:
             "seconds": self.seconds,
             "speakers": self.speakers,
             "labels": self.labels,
+            "model_labelled": self.model_labelled,
             "layout": self.layout,
             "columns": self.columns,
             "split": self.split,

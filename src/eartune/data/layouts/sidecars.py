@@ -10,7 +10,7 @@ from eartune.audio.clip import FileClip
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.data.layouts.parts import NOT_DATA, data_tables_in, walk
-from eartune.data.request import Request
+from eartune.data.request import HAVE_THEM_WRITTEN, Request
 from eartune.data.subtitles import read_cues
 from eartune.data.tables.paths import is_audio_name, preference
 from eartune.data.tables.recordings import span
@@ -39,7 +39,7 @@ def read(path: Path, request: Request) -> Corpus | None:
     if not pairs and request.need_target:
         raise DataError(
             f"{path} has audio and no transcripts. Put a .txt, .lab, .srt or .vtt file of the same name "
-            "beside each recording, or give a table with the columns audio and text."
+            f"beside each recording, or give a table with the columns audio and text. {HAVE_THEM_WRITTEN}"
         )
     outcomes = [o for key, audio in recordings.items() for o in _rows(audio, pairs.get(key), request)]
     used = {(text.parent, _stems(text.name)[-1]) for text in pairs.values()}

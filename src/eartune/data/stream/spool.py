@@ -22,9 +22,11 @@ from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.errors import DataError, RunError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DAMAGE = (zipfile.BadZipFile, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 _FIELDS = [field.name for field in fields(Example) if field.name != "audio"]
+# Version 1 lacked these. They are written only where they are set, so that its digests still match.
+_LATER_FIELDS = ("labelled_by",)
 
 
 class Spool:
@@ -101,7 +103,7 @@ def digest(chunk: Corpus) -> str:
 def _encode(chunk: Corpus) -> tuple[dict[str, Any], list[memoryview]]:
     blobs: list[memoryview] = []
     rows = [
-        {name: getattr(example, name) for name in _FIELDS} | {"audio": _audio(example.audio, blobs)}
+        _written({name: getattr(example, name) for name in _FIELDS}) | {"audio": _audio(example.audio, blobs)}
         for example in chunk.examples
     ]
     content = {"format_version": FORMAT_VERSION, "rows": rows, "problems": list(map(astuple, chunk.problems))}
@@ -109,6 +111,10 @@ def _encode(chunk: Corpus) -> tuple[dict[str, Any], list[memoryview]]:
     for blob in blobs:
         state.update(blob)
     return content | {"digest": state.hexdigest()}, blobs
+
+
+def _written(values: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in values.items() if value is not None or name not in _LATER_FIELDS}
 
 
 def _audio(clip: Clip | None, blobs: list[memoryview]) -> dict[str, object] | None:

@@ -104,8 +104,17 @@ def _sniff(file: TextFile, head: list[tuple[int, str]], quote: str, request: Req
         return best
     first = head[0][1].strip().strip(quote)
     lone_header = best not in first.strip() and grid.known_names([first], request) and even < 0.9
-    sentences = file.path.suffix.lower() == ".txt" and not request.need_target and best != "\t"
+    is_prose = not request.need_target or _is_prose(head, best)
+    sentences = file.path.suffix.lower() == ".txt" and is_prose and best != "\t"
     return ONE_COLUMN if even < 0.5 or lone_header or sentences else best
+
+
+def _is_prose(head: list[tuple[int, str]], delimiter: str) -> bool:
+    """Whether the separator is punctuation: a space follows it, and neither end of a line is a class."""
+    rows = [line.split(delimiter) for _, line in head if line.strip()]
+    after = [cell[:1] in ("", " ") for row in rows for cell in row[1:]]
+    is_varied = all(len({row[end] for row in rows}) > 0.8 * len(rows) for end in (0, -1))
+    return delimiter in ",;" and sum(after) > 0.8 * len(after) and is_varied
 
 
 def _is_one_file(cell: str) -> bool:

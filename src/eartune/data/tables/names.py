@@ -21,6 +21,7 @@ _NAMES = {
         sprecher locuteur hablante""",
     "language": "language locale lang language_code lang_code source_lang",
     "task": "task",
+    "labelled_by": "labelled_by",
     "rate": "sampling_rate sample_rate sr rate fs",
     "start": "start start_time begin begin_time offset onset time_start segment_start start_ts t_start",
     "end": "end end_time stop stop_time time_end segment_end end_ts t_end finish",

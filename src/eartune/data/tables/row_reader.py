@@ -19,7 +19,10 @@ from eartune.errors import DataError, RowError
 
 # Rows of a Python object may each hold a recording, so fewer of them are held to find the columns.
 _SAMPLE_IN_MEMORY = 32
-_OPTIONAL_ROLES = ("speaker", "language", "task", "start", "end", "duration", "rate", "pair", "label")
+_OPTIONAL_ROLES = (
+    *("speaker", "language", "task", "labelled_by", "pair", "label"),
+    *("start", "end", "duration", "rate"),
+)
 _MISSING_FIX = "Fill it in. pandas turns empty cells, NA and null into NaN unless keep_default_na=False."
 
 
@@ -103,8 +106,9 @@ class RowReader:
                 label = self._label(row)
         speaker, language, task = self._word(row, "speaker"), self._word(row, "language"), self._task(row)
         pair, file = self._word(row, "pair") if self.request.scored else None, self.table.name
+        labeller = self._word(row, "labelled_by")
         return Example(
-            text or "", audio, seconds, speaker, language, task, label, pair, label_ids, file, line
+            text or "", audio, seconds, speaker, language, task, label, pair, label_ids, file, line, labeller
         )
 
     def _text(self, line: int, row: Row) -> Example:

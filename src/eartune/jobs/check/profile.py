@@ -28,6 +28,7 @@ def profile_of(audit: Audit) -> Profile:
         speakers=speakers,
         labels=dict(Counter(str(row.label) for row in examples if row.audio is None).most_common()),
         languages=dict(Counter(row.language for row in examples if row.language).most_common()),
+        labellers=dict(Counter(row.labelled_by for row in examples if row.labelled_by).most_common()),
         formats=dict(audit.formats.most_common()),
         lengths=np.fromiter(lengths, np.float64, len(examples)),
         samples=[{"line": examples[place].line or None, **_row(examples[place])} for place in places],
@@ -59,6 +60,7 @@ def _row(example: Example) -> dict[str, Any]:
         "task": example.task,
         "label": example.label,
         "pair": example.pair,
+        "labelled_by": example.labelled_by,
     }
     present = {key: value for key, value in optional.items() if value is not None}
     return {"audio": audio, "text": example.text, "seconds": example.seconds, **present}

@@ -110,6 +110,8 @@ def gather_data(
 
     if training := audited(corpus, partial(family.learner.faults, settings=settings)):
         settings = family.learner.settle(training.examples, settings)
+        if labelled := sum(bool(example.labelled_by) for example in training.examples):
+            note(f"{labelled:,} of the {len(training.examples):,} rows are model-labelled.")
     validation_data = run.eval
     is_spare = "validation" not in map(role_of, (corpus.split or "").split("+"))
     if run.eval is None and not run.no_eval and "validation" in corpus.splits and is_spare:
@@ -171,8 +173,7 @@ def validation_manifest(examples: Sequence[Example]) -> bytes | None:
             row = {"audio": clip.path, "start": clip.start, "end": clip.end}
         elif clip is not None:
             return None
-        row |= {
-            name: getattr(example, name) for name in ("text", "pair", "label", "speaker", "language", "task")
-        }
+        names = ("text", "pair", "label", "speaker", "language", "task", "labelled_by")
+        row |= {name: getattr(example, name) for name in names}
         lines.append(json.dumps({name: value for name, value in row.items() if value is not None}) + "\n")
     return "".join(lines).encode()

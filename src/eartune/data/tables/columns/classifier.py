@@ -1,5 +1,6 @@
 """The columns of a classifier's table."""
 
+from eartune.data.request import STEER_WITH_IT
 from eartune.data.tables import names
 from eartune.data.tables.columns.choice import Choice
 from eartune.data.tables.columns.content import Column
@@ -56,7 +57,7 @@ def _label_by_content(choice: Choice, free: list[Column]) -> None:
         raise choice.unclear("label", "the label", free)
     choice.take("label", free if len(free) == 1 else [])
     if "label" not in choice.roles and choice.request.need_target:
-        speech = " For speech, name the recordings with --audio-column." * (choice.request.modality is None)
-        raise choice.missing(
-            "label", "of labels" if choice.request.modality else "of labels or audio", speech
-        )
+        if choice.request.modality:
+            raise choice.missing("label", "of labels")
+        hint = f" For speech, name the recordings with --audio-column. {STEER_WITH_IT}"
+        raise choice.missing("label", "of labels or audio", hint)

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 from eartune import progress
+from eartune.data.request import HAVE_THEM_WRITTEN, STEER_WITH_IT
 from eartune.data.tables import names
 from eartune.data.tables.columns.choice import Choice, holds_splits
 from eartune.data.tables.columns.content import Column
@@ -23,7 +24,7 @@ def find_audio(choice: Choice, gives_audio: Callable[[str, str | None], bool]) -
         others = [c for c in choice.left() if c.role != "audio" and c not in processed and _may_be_audio(c)]
         # Row numbers may match 1.wav by chance, so bare names count only where nothing else is audio.
         bare = not any(column.holds_audio for column in named + others)
-        others = [c for c in others if c.holds_audio or (bare and c.role in ("id", None))]
+        others = [c for c in others if c.holds_audio or (bare and c.role in ("id", None) and c.words < 4)]
         others.sort(key=lambda column: column.repeats)  # a clip's own file, before the one it was cut from
         present = next((c for c in named + others if gives_audio(c.name, rate)), None)
         apparent = [c for c in named + others if c.holds_audio]
@@ -36,6 +37,7 @@ def find_audio(choice: Choice, gives_audio: Callable[[str, str | None], bool]) -
     if choice.request.modality == "speech":
         features = any(column.name == "input_features" for column in choice.columns)
         hint = " Log-mel `input_features` cannot be used: keep the audio itself." if features else ""
+        hint += f" {STEER_WITH_IT}" * (len(choice.columns) == 1 and not features)
         raise choice.missing("audio", "of recordings", hint)
     choice.roles.pop("rate", None)
     return False
@@ -71,8 +73,10 @@ def for_speech(choice: Choice) -> None:
     if not {"text", "label_ids"} & choice.roles.keys() and (choice.request.need_target or choice.unnamed):
         choice.take("text", _transcript_by_content(choice))
     if choice.request.need_target and not {"text", "label_ids"} & choice.roles.keys():
-        labelled = " Recordings cannot be classified, only transcribed." if choice.by_name("label") else ""
-        raise choice.missing("text", "of transcripts", labelled)
+        hint = "Recordings cannot be classified, only transcribed."
+        raise choice.missing(
+            "text", "of transcripts", f" {hint if choice.by_name('label') else HAVE_THEM_WRITTEN}"
+        )
     choice.take("label", choice.by_name("label", lambda column: bool(column.texts)))
     if choice.unnamed:
         _unnamed_extras(choice)
@@ -131,7 +135,7 @@ def _may_be_names(wordy: Column, other: Column) -> bool:
 
 
 def _optional(choice: Choice) -> None:
-    for role in ("speaker", "language"):
+    for role in ("speaker", "language", "labelled_by"):
         choice.take(role, choice.by_name(role, lambda column: not column.holds_audio))
     choice.take("task", choice.by_name("task", _holds_tasks))
 
