@@ -100,10 +100,9 @@ def test_ordinary_rows_give_no_warning():
     assert found(audit(corpus_of(rows))) == []
 
 
-def test_channels_that_cancel_are_explained(tmp_path):
+def test_channels_that_would_cancel_are_heard(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.stack([babble(1), -babble(1)], 1), 16_000)
-    (problem,) = audit(corpus_of([FileClip(str(tmp_path / "a.wav"))])).problems
-    assert "inverted" in problem.fix
+    assert found(audit(corpus_of([FileClip(str(tmp_path / "a.wav"))]))) == []
 
 
 def test_a_classifiers_rows():

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eartune.audio.error import no_such_channel
 from eartune.options import Seconds
 
 Samples: TypeAlias = NDArray[np.float32]  # (time,), mono, nominally within [-1, 1]
@@ -18,6 +19,7 @@ class FileClip:
     path: str  # absolute; the file may be missing, which the audit reports
     start: Seconds | None = None
     end: Seconds | None = None
+    channel: int | None = None  # counted from 0; None mixes them all
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,12 +30,15 @@ class BytesClip:
     name: str = "embedded audio"
     start: Seconds | None = None
     end: Seconds | None = None
+    channel: int | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ArrayClip:
-    samples: Samples
+    samples: Samples  # what is heard
     rate: int
+    frames: NDArray[np.float32] | None = None  # (time, channels), where `samples` is a mix of several
+    channel: int | None = None  # the one that `samples` was taken from
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,17 +47,34 @@ class DeferredClip:
 
     fetch: Callable[[], FileClip | BytesClip | ArrayClip]  # must be safe to call from any thread
     name: str
+    channel: int | None = None
 
 
 Clip: TypeAlias = FileClip | BytesClip | ArrayClip | DeferredClip
 
 
 def fetched(clip: Clip) -> FileClip | BytesClip | ArrayClip:
-    return clip.fetch() if isinstance(clip, DeferredClip) else clip
+    if not isinstance(clip, DeferredClip):
+        return clip
+    return clip.fetch() if clip.channel is None else fetched(on_channel(clip.fetch(), clip.channel))
+
+
+def on_channel(clip: Clip, channel: int | None) -> Clip:
+    """One channel of a clip; with None, the clip as it is. That a file lacks the channel shows when it is read."""
+    if channel is None or channel == clip.channel:
+        return clip
+    if not isinstance(clip, ArrayClip):
+        return replace(clip, channel=channel)
+    frames = clip.samples[:, None] if clip.frames is None else clip.frames
+    if channel >= frames.shape[1]:
+        raise no_such_channel(describe(clip), channel, frames.shape[1])
+    return ArrayClip(np.ascontiguousarray(frames[:, channel]), clip.rate, channel=channel)
 
 
 def describe(clip: Clip) -> str:
     """The clip in a few words, to begin a sentence with."""
+    if clip.channel is not None:
+        return f"{describe(replace(clip, channel=None))} (channel {clip.channel})"
     if isinstance(clip, ArrayClip):
         return f"The array of {len(clip.samples):,} samples"
     if isinstance(clip, DeferredClip):

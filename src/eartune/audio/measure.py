@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eartune.audio.block import mix_down
+from eartune.audio.channels import Likeness
 from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, fetched
 from eartune.audio.encoded import open_encoded
 from eartune.audio.recorded import recorded_blocks
@@ -27,11 +28,12 @@ class Measure(NamedTuple):
     clipped: float  # the share of samples at full scale
     digest: int  # 64 bits, of the mono samples: the same under any name, tag or lossless container
     source: int  # 64 bits, of the bytes: the same on any machine, which a lossy decoder's output is not
+    channels_differ: bool = False  # clearly, as the sides of a call do
 
 
 def measure(clip: Clip) -> Measure:
     clip = fetched(clip)
-    samples = hashlib.sha256()
+    samples, likeness = hashlib.sha256(), Likeness()
     seconds = peak = 0.0
     low, high = np.inf, -np.inf
     rate = channels = clipped = count = 0
@@ -39,6 +41,7 @@ def measure(clip: Clip) -> Measure:
         rate, channels = block.rate, block.frames.shape[1]
         mono, levels = mix_down(block.frames), np.abs(block.frames)
         samples.update(mono.data)
+        likeness.add(block)
         seconds += block.seconds
         peak = max(peak, float(levels.max()))
         low, high = min(low, float(mono.min())), max(high, float(mono.max()))
@@ -48,12 +51,15 @@ def measure(clip: Clip) -> Measure:
     digest = int.from_bytes(samples.digest()[:8])
     source = digest if isinstance(clip, ArrayClip) else _source_digest(clip)
     seconds = int(seconds * SAMPLING_RATE + 0.5 + 1e-6) / SAMPLING_RATE  # halves go up, as in the resampler
-    return Measure(seconds, rate, channels, peak, (high - low) / 2, clipped / count, digest, source)
+    swing = (high - low) / 2
+    return Measure(seconds, rate, channels, peak, swing, clipped / count, digest, source, likeness.differ())
 
 
 def _source_digest(clip: FileClip | BytesClip) -> int:
     with open_encoded(clip) as file:
         digest = hashlib.sha256(f"{file.size} {clip.start or 0:.6f} {clip.end or 0:.6f}".encode())
+        if clip.channel is not None:
+            digest.update(f" channel {clip.channel}".encode())
         for offset in range(0, file.size, max(PIECE_BYTES, file.size // PIECES)):
             digest.update(file.at(offset, PIECE_BYTES))
     return int.from_bytes(digest.digest()[:8])

@@ -1,4 +1,4 @@
-"""A clip's audio at its own rate and with its own channels, refused if it is not whole and finite."""
+"""A clip's audio at its own rate and with the channels that it names, refused if it is not whole and finite."""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from eartune.audio import limits
 from eartune.audio.block import BLOCK_FRAMES, Block
 from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, describe, fetched
 from eartune.audio.encoded import Encoded, open_encoded
-from eartune.audio.error import AudioError, CodecError
+from eartune.audio.error import AudioError, CodecError, no_such_channel
 from eartune.audio.headers import guess_content, read_header
 from eartune.audio.sndfile import SndfileReader
 from eartune.options import SAMPLING_RATE, Seconds
@@ -28,6 +28,10 @@ def recorded_blocks(clip: Clip, limit: Seconds = limits.MAX_SECONDS) -> Iterator
     blocks = _array_blocks(clip, limit) if isinstance(clip, ArrayClip) else _encoded_blocks(clip, limit)
     for block in blocks:
         limits.require_format(name, block.rate, block.frames.shape[1])
+        if clip.channel is not None and not isinstance(clip, ArrayClip):
+            if clip.channel >= block.frames.shape[1]:
+                raise no_such_channel(_name_of_whole(clip), clip.channel, block.frames.shape[1])
+            block = Block(block.frames[:, clip.channel, None], block.rate)
         limits.require_duration(name, seconds + block.seconds, limit)
         if not (finite := np.isfinite(block.frames)).all():
             first = seconds + finite.all(axis=1).argmin() / block.rate
@@ -42,16 +46,21 @@ def recorded_blocks(clip: Clip, limit: Seconds = limits.MAX_SECONDS) -> Iterator
         raise AudioError("empty_audio", f"{name} is empty: it holds no audio.", "Record or copy it again.")
 
 
+def _name_of_whole(clip: FileClip | BytesClip) -> str:
+    return describe(replace(clip, start=None, end=None, channel=None))
+
+
 def _array_blocks(clip: ArrayClip, limit: Seconds) -> Iterator[Block]:
     limits.require_format(describe(clip), clip.rate, 1)
     limits.require_duration(describe(clip), len(clip.samples) / clip.rate, limit)
-    for first in range(0, len(clip.samples), BLOCK_FRAMES):
-        yield Block(np.asarray(clip.samples[first : first + BLOCK_FRAMES, None], np.float32), clip.rate)
+    frames = clip.samples[:, None] if clip.frames is None else clip.frames
+    for first in range(0, len(frames), BLOCK_FRAMES):
+        yield Block(np.asarray(frames[first : first + BLOCK_FRAMES], np.float32), clip.rate)
 
 
 def _encoded_blocks(clip: FileClip | BytesClip, limit: Seconds) -> Iterator[Block]:
     start, end = clip.start or 0.0, clip.end
-    name = describe(replace(clip, start=None, end=None))
+    name = _name_of_whole(clip)
     if not (0 <= start < math.inf and (end is None or start < end < math.inf)):
         raise AudioError(
             "bad_segment",

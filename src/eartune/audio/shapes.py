@@ -149,7 +149,8 @@ def _array_clip(array: NDArray[np.number], rate: object) -> ArrayClip:
     limits.require_format(f"The array of shape {array.shape}", hertz, frames.shape[1])
     # Samples that are not finite, or that overflow, are reported when the clip is read.
     with np.errstate(over="ignore", invalid="ignore"):
-        return ArrayClip(mix_down(_scaled(frames)), hertz)
+        scaled = _scaled(frames)
+        return ArrayClip(mix_down(scaled), hertz, scaled if scaled.shape[1] > 1 else None)
 
 
 def _time_first(array: NDArray[np.number]) -> NDArray[np.number]:

@@ -15,10 +15,10 @@ from eartune.audio.measure import Measure
 from eartune.paths import cache_folder
 
 # Part of the file's name, so that versions never read each other's entries. Raise it when measuring changes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LOCK_WAIT_SECONDS = 5.0
 _IF_MISSING = "Correct the path. If a manifest's paths start from another folder, name it with --audio-root."
-_MEASURE = struct.Struct("<dIIdddQQ")
+_MEASURE = struct.Struct("<dIIdddQQ?")
 
 
 class Key(NamedTuple):
@@ -28,7 +28,8 @@ class Key(NamedTuple):
 
 def key_of(clip: FileClip) -> Key:
     status = file_status(clip.path, _IF_MISSING)
-    place = hashlib.blake2b(os.fsencode(f"{clip.start} {clip.end} {clip.path}"), digest_size=16).digest()
+    which = f"{clip.start} {clip.end} {clip.channel} {clip.path}"
+    place = hashlib.blake2b(os.fsencode(which), digest_size=16).digest()
     return Key(place, zlib.crc32(f"{status.st_size} {status.st_mtime_ns}".encode() + place))
 
 

@@ -121,13 +121,14 @@ def _audio(clip: Clip | None, blobs: list[memoryview]) -> dict[str, object] | No
     if clip is None:
         return None
     clip = fetched(clip)
+    channel = {} if clip.channel is None else {"channel": clip.channel}
     if isinstance(clip, FileClip):
-        return {"path": clip.path, "start": clip.start, "end": clip.end}
+        return {"path": clip.path, "start": clip.start, "end": clip.end, **channel}
     if isinstance(clip, BytesClip):
         blobs.append(memoryview(clip.data))
-        return {"blob": len(blobs) - 1, "name": clip.name, "start": clip.start, "end": clip.end}
+        return {"blob": len(blobs) - 1, "name": clip.name, "start": clip.start, "end": clip.end, **channel}
     blobs.append(np.ascontiguousarray(clip.samples, "<f4").view(np.uint8).data)
-    return {"blob": len(blobs) - 1, "rate": clip.rate}
+    return {"blob": len(blobs) - 1, "rate": clip.rate, **channel}
 
 
 def _example(row: dict[str, Any], archive: zipfile.ZipFile) -> Example:
