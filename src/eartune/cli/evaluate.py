@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from eartune.cli import flags, summary, terminal
+from eartune.report import caveats
 from eartune.results.evaluate import Evaluation
 from eartune.scoring.suspicion import TOO_WEAK
 
@@ -29,6 +30,8 @@ def command(
     summary.show_change(
         data, result.against, result.scores, result.difference, (keywords.get("against", ""), model)
     )
+    if result.against_unsteered:
+        terminal.show(f"  {caveats.of_steering(keywords['against'], result.against_unsteered)}")
     if result.skipped:
         terminal.show(f"  Rows skipped for their errors: {result.skipped:,}.")
     summary.show_details(result.scores)

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from eartune.cli import terminal
+from eartune.report import caveats
 from eartune.report.retention import Figure
-from eartune.report.wording import count
+from eartune.report.wording import count, listed
 from eartune.results.scores import METRIC_NAMES, ClassScores, Difference, Scores, SpeechScores
 
 CLASSES_SHOWN = 12
@@ -26,6 +27,9 @@ def show_change(
         terminal.show(f"  {name.ljust(width + 2) if name else ''}{_figures(scores)}")
     if difference:
         terminal.show(f"  {difference.sentence()}", style=VERDICT_STYLES.get(difference.verdict, "bold"))
+    for name, scores in sides:
+        if isinstance(scores, SpeechScores) and scores.hotwords:
+            terminal.show(f"  Hotwords{f', {name}' if name else ''}: {scores.hotwords.summary()}.")
     for remark in _speech_remarks(after) if isinstance(after, SpeechScores) else _class_remarks(after):
         terminal.show(f"  {remark}")
 
@@ -74,6 +78,10 @@ def _figures(scores: Scores) -> str:
 
 def _speech_remarks(scores: SpeechScores) -> list[str]:
     remarks = []
+    if scores.hotwords and scores.hotwords.missed:
+        remarks.append(f"Missed most: {listed(list(scores.hotwords.missed[:4]))}.")
+    if caveat := caveats.of_labels(scores):
+        remarks.append(caveat)
     if scores.metric == "cer":
         remarks.append("CER leads, because this script puts no spaces between words.")
     if scores.speakers and scores.resampled == "rows":

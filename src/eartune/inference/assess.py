@@ -25,6 +25,7 @@ class Assessment:
     hypotheses: Sequence[Label] = ()  # each row's transcript or predicted class
     languages: Sequence[str | None] = ()  # whose case rules each row's text was normalised by
     window: str | None = None  # that a Whisper was decoded in
+    hotwords: Sequence[str] = ()  # that were counted
 
 
 def assess(predictor: Predictor, examples: Sequence[Example], options: DecodeOptions) -> Assessment:
@@ -35,9 +36,8 @@ def assess(predictor: Predictor, examples: Sequence[Example], options: DecodeOpt
     options = with_window(predictor, [example.seconds for example in examples], options)
     predictions = predict(predictor, examples, options)
     spoken = replace(traits, language=options.language or traits.language, task=options.task or traits.task)
-    return replace(
-        assessment_of(spoken, examples, predictions, time.perf_counter() - began), window=options.window
-    )
+    seconds, hotwords = time.perf_counter() - began, [hotword.text for hotword in options.hotwords]
+    return replace(assessment_of(spoken, examples, predictions, seconds, hotwords), window=options.window)
 
 
 def assessment_of(
@@ -45,6 +45,7 @@ def assessment_of(
     examples: Sequence[Example],
     predictions: Sequence[Prediction],
     decode_seconds: float = 0.0,
+    hotwords: Sequence[str] = (),
 ) -> Assessment:
     """Score predictions that are already made. `traits` gives the language of rows that name none."""
     if not examples:
@@ -54,7 +55,7 @@ def assessment_of(
     languages = [
         written_in(example.language or traits.language, example.task or traits.task) for example in examples
     ]
-    return _assess_speech(examples, predictions, languages, decode_seconds)
+    return _assess_speech(examples, predictions, languages, decode_seconds, hotwords)
 
 
 def compare(this: Assessment, other: Assessment) -> Difference:
@@ -77,15 +78,17 @@ def compare(this: Assessment, other: Assessment) -> Difference:
 
 
 def on_terms_of(this: Assessment, other: Assessment) -> Assessment:
-    """`other` normalised as `this` was. They differ where only one of the models knows its language."""
+    """`other` scored as `this` was. They differ where only one model knows its language or takes hotwords."""
     if (
         len(this.examples) != len(other.examples)
         or this.scores.metrics().keys() != other.scores.metrics().keys()
     ):
         raise DataError("Two models can be compared only on the same rows.")
-    if this.languages == other.languages:
+    if (this.languages, this.hotwords) == (other.languages, other.hotwords):
         return other
-    return _assess_speech(this.examples, other.predictions, this.languages, other.scores.decode_seconds)
+    return _assess_speech(
+        this.examples, other.predictions, this.languages, other.scores.decode_seconds, this.hotwords
+    )
 
 
 def _assess_speech(
@@ -93,15 +96,19 @@ def _assess_speech(
     predictions: Sequence[Prediction],
     languages: Sequence[str | None],
     decode_seconds: float | None,
+    hotwords: Sequence[str],
 ) -> Assessment:
-    scores, tally = score_speech(
-        Transcribed(example.text, prediction.text, example.speaker, language)
+    rows = [
+        Transcribed(example.text, prediction.text, example.speaker, language, example.labelled_by)
         for example, prediction, language in zip(examples, predictions, languages, strict=True)
-    )
+    ]
+    scores, tally = score_speech(rows, hotwords)
     stopped = sum(prediction.stopped is not None for prediction in predictions)
     scores = replace(scores, stopped=stopped, decode_seconds=decode_seconds)
     hypotheses = [prediction.text for prediction in predictions]
-    return Assessment(examples, predictions, scores, tally, hypotheses=hypotheses, languages=languages)
+    return Assessment(
+        examples, predictions, scores, tally, hypotheses=hypotheses, languages=languages, hotwords=hotwords
+    )
 
 
 def _assess_classes(

@@ -1,7 +1,10 @@
 """Score a model on labelled rows, alone or against another."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +20,20 @@ from eartune.jobs.reporting import PAGE, PREDICTIONS, SUSPECTS, analyse, write_r
 from eartune.jobs.strict_audit import strict_audit
 from eartune.options import Data, DataOptions, DecodeOptions, LoadOptions, PathLike, takes_options
 from eartune.options.commands import EvaluateOptions
+from eartune.options.steering import SteeringOptions
 from eartune.paths import claim, expanded
 from eartune.progress import warn
+from eartune.report import caveats
 from eartune.report.analysis import Analysis, Report, highest
 from eartune.report.wording import count, distinct_names, listed
 from eartune.results.evaluate import Evaluation, Suspect
 
 SUSPECTS_RETURNED = 10
+STEERING = {
+    "lm": ("lm", "lm_weight", "word_bonus", "lm_tune"),
+    "prompt": ("prompt",),
+    "hotwords": ("hotwords",),
+}
 
 
 @takes_options("evaluate")
@@ -32,7 +42,7 @@ def evaluate(
 ) -> Evaluation:
     """Score `model` by real decoding. With `out`, write report.html, predictions.jsonl and suspects.csv.
 
-    `against` is a second model, which gets the same rows and options.
+    `against` is a second model, which gets the same rows and options, but for steering that it cannot obey.
     """
     own, decoding = EvaluateOptions.from_keywords(keywords), DecodeOptions.from_keywords(keywords)
     folder = None if own.out is None else expanded(own.out)
@@ -50,7 +60,10 @@ def evaluate(
         )
     for each in models:
         decoding.require_applicable(each._predictor.traits, "evaluate")
-    steered = [decode_options(keywords, each._predictor, "evaluate") for each in models]
+    steered, unsteered = [decode_options(keywords, this._predictor, "evaluate")], None
+    if other:
+        options, unsteered = _steered_alike(other, keywords, steered[0])
+        steered.append(options)
 
     def faults(example: Example) -> Iterator[Problem]:
         found = (problem for each in models for problem in each._predictor.input_faults(example, decoding))
@@ -72,7 +85,11 @@ def evaluate(
     analysis = analyse(corpus.name, assessments[0], assessments[1] if other else None)
     if folder:
         names = distinct_names([each._name for each in models])
-        write_report(folder, Report(names[0], names[1] if other else None, [analysis], decoding.given()))
+        settings = decoding.given() | _steering_settings(keywords, steered[0])
+        report = Report(
+            names[0], names[1] if other else None, [analysis], settings, unsteered=unsteered or ()
+        )
+        write_report(folder, report)
     return Evaluation(
         scores=analysis.this.scores,
         against=analysis.other.scores if analysis.other else None,
@@ -81,7 +98,43 @@ def evaluate(
         skipped=audit.skipped,
         report=str(folder / PAGE) if folder else None,
         window=assessments[0].window,
+        against_unsteered=unsteered or None,
     )
+
+
+def _steered_alike(
+    other: Model, keywords: Mapping[str, Any], first: DecodeOptions
+) -> tuple[DecodeOptions, tuple[str, ...]]:
+    """As much of the first model's steering as the other can obey, and the names of the rest."""
+    keywords = {**keywords, "hotwords": first.hotwords or None}  # an iterator cannot be read again
+    given = [name for name, own in STEERING.items() if any(keywords.get(each) is not None for each in own)]
+    *fewer, every = (names for size in range(len(given) + 1) for names in combinations(given, size))
+
+    def without(names: tuple[str, ...]) -> tuple[DecodeOptions, tuple[str, ...]]:
+        dropped = {each for name in names for each in STEERING[name]}
+        kept = {name: value for name, value in keywords.items() if name not in dropped}
+        options = decode_options(kept, other._predictor, "evaluate")
+        if lacking := tuple(name for name in names if name in first.steering):
+            warn(caveats.of_steering(other._name, lacking))
+        return options, lacking
+
+    for names in fewer:
+        with suppress(ModelError, OptionError):
+            return without(names)
+    return without(every)
+
+
+def _steering_settings(keywords: Mapping[str, Any], options: DecodeOptions) -> dict[str, object]:
+    """For the report. A Python object is not shown, since it may be all of the user's text."""
+    given = {name: keywords.get(name) for name in SteeringOptions.declared}
+    shown = {
+        name: value if isinstance(value, str | os.PathLike | float | int | None) else True
+        for name, value in given.items()
+    }
+    return {
+        **shown,
+        "hotwords": count(len(options.hotwords), "entry", "entries") if options.hotwords else None,
+    }
 
 
 def _check_labels(model: Model, examples: Sequence[Example]) -> None:

@@ -22,7 +22,15 @@ def score(data: Data, **keywords: Any) -> SpeechScores:
             "`eartune evaluate` scores a classifier."
         )
     scores, _ = score_speech(
-        Transcribed(row.text, hypothesis, row.speaker, written_in(row.language or language, row.task))
-        for row, hypothesis in rows
+        [
+            Transcribed(
+                row.text,
+                hypothesis,
+                row.speaker,
+                written_in(row.language or language, row.task),
+                row.labelled_by,
+            )
+            for row, hypothesis in rows
+        ]
     )
     return scores

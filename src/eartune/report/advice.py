@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from eartune.report import caveats
 from eartune.report.analysis import Analysis, Report
 from eartune.report.breakdown import breakdowns
 from eartune.report.curves import History
@@ -32,6 +33,8 @@ def headline(report: Report) -> str:
         return _capitalised("; ".join(parts))
     (verdict,) = by_verdict
     other = "the model it started from" if report.training else clipped(report.other_model, 80)
+    if any(caveats.of_labels(analysis.this.scores) for analysis in report.analyses):
+        other += ", against model-labelled rows"
     if verdict in ("better", "worse"):
         return f"{verdict.capitalize()} than {other}"
     return f"Too little data to tell it from {other}"
@@ -97,6 +100,11 @@ def _on_speech(analysis: Analysis, scores: SpeechScores) -> Iterator[str]:
         yield (
             f"The interval is wide, because it is for new speakers and rests on these {scores.speakers}. "
             "Scoring more speakers narrows it most."
+        )
+    if scores.hotwords and scores.hotwords.missed:
+        yield (
+            f"The hotwords missed most are {listed(list(scores.hotwords.missed[:4]))}. Give them more weight "
+            "in the list, or train on rows that say them."
         )
     if scores.stopped:
         yield (

@@ -115,6 +115,7 @@ class Report:
     analyses: Sequence[Analysis]  # the first is the one that is taken apart
     settings: Mapping[str, object] = field(default_factory=dict)
     training: Training | None = None
+    unsteered: Sequence[str] = ()  # the options that the other model could not obey
 
 
 def highest(values: NDArray[np.float64], limit: int | None = None) -> list[int]:

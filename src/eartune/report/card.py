@@ -5,6 +5,7 @@ import re
 import yaml
 
 from eartune import __version__
+from eartune.report import caveats
 from eartune.report.analysis import Analysis, Report, Training
 from eartune.report.retention import retention
 from eartune.report.wording import clipped, count, duration, is_hub_name, setting_values, without_folders
@@ -54,6 +55,9 @@ def _scores(report: Report) -> list[str]:
         )
     if any(analysis.chose_checkpoint for analysis in report.analyses):
         remarks.append("The validation rows chose the checkpoint, so their score is a little flattering.")
+    for analysis in report.analyses:
+        if caveat := caveats.of_labels(analysis.this.scores):
+            remarks.append(_text(f"{analysis.name}: {caveat}"))
     return [_table(columns, [_line(analysis) for analysis in report.analyses]), " ".join(remarks)]
 
 

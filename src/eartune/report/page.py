@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from eartune import __version__
-from eartune.report import curves, wording
+from eartune.report import caveats, curves, wording
 from eartune.report.advice import headline, next_steps
 from eartune.report.analysis import Report
 from eartune.report.breakdown import breakdowns, commonest_edits, confusion
@@ -77,7 +77,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(names=METRIC_NAMES, version=__version__, frame=curves)
+    environment.globals.update(names=METRIC_NAMES, version=__version__, frame=curves, caveats=caveats)
     environment.filters.update(
         clipped=wording.clipped,
         counted=wording.count,

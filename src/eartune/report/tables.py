@@ -31,6 +31,7 @@ def row_record(analysis: Analysis, row: int) -> dict[str, Any]:
             "seconds": example.seconds,
             "errors": int(analysis.this.tally.errors[row]),
             "stopped": prediction.stopped,
+            "labelled_by": example.labelled_by,
         }
     else:
         record["confidence"] = max(prediction.probabilities)

@@ -30,6 +30,7 @@ class Evaluation(Measured):
     skipped: int = 0
     report: str | None = None  # the path of report.html
     window: str | None = None  # that a Whisper was decoded in: cached, fitted or full
+    against_unsteered: tuple[str, ...] | None = None  # which of hotwords, prompt and lm it could not obey
 
     def __getattr__(self, name: str) -> Any:
         if name == "scores" or name.startswith("_"):  # asked of an empty instance while copying

@@ -47,6 +47,28 @@ class LanguageScores:
 
 
 @dataclass(frozen=True)
+class HotwordScores:
+    occurrences: int  # of the listed words and phrases, in the references
+    recall: float | None  # the share of those that the model wrote; None if there are none
+    false_alarms: int  # listed ones that it wrote where the reference has none
+    missed: tuple[str, ...] = ()  # the few entries that were missed most
+
+    def summary(self) -> str:
+        found = "none is in the references"
+        if self.recall is not None:
+            found = f"recall {self.recall:.1%} of {self.occurrences:,}"
+        return f"{found}, {self.false_alarms:,} false alarm{'s' * (self.false_alarms != 1)}"
+
+
+@dataclass(frozen=True)
+class ModelLabelled:
+    """The rows whose reference a model wrote."""
+
+    rows: int
+    models: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class SpeechScores(Measured):
     rows: int
     wer: float
@@ -66,6 +88,8 @@ class SpeechScores(Measured):
     decode_seconds: float | None = None
     style: Style = Style(0.0, 0.0)
     languages: tuple[LanguageScores, ...] = ()  # empty if no row's is known
+    hotwords: HotwordScores | None = None
+    model_labelled: ModelLabelled | None = None
 
     @property
     def error(self) -> float:
@@ -80,7 +104,8 @@ class SpeechScores(Measured):
         return {"wer": self.wer, "cer": self.cer}
 
     def headline(self) -> str:
-        return f"{METRIC_NAMES[self.metric]} {self.error:.1%}"
+        against = " against model-labelled rows" if self.model_labelled else ""
+        return f"{METRIC_NAMES[self.metric]} {self.error:.1%}{against}"
 
 
 @dataclass(frozen=True)

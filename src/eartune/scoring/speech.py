@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from eartune.results.scores import LanguageScores, Normalizer, RawScores, SpeechScores
+from eartune.results.scores import LanguageScores, ModelLabelled, Normalizer, RawScores, SpeechScores
 from eartune.scoring.align import align, distance
+from eartune.scoring.hotwords import score_hotwords
 from eartune.scoring.intervals import Tally, rate, rate_interval
 from eartune.scoring.normalize import NAME, VERSION, characters, normalize, script_balance
 from eartune.scoring.style import style_of
@@ -17,6 +18,7 @@ class Transcribed(NamedTuple):
     hypothesis: str
     speaker: str | None = None
     language: str | None = None  # of the text, for its case rules
+    labelled_by: str | None = None
 
 
 def written_in(language: str | None, task: str | None) -> str | None:
@@ -24,7 +26,7 @@ def written_in(language: str | None, task: str | None) -> str | None:
     return "en" if task == "translate" else language
 
 
-def score_speech(rows: Iterable[Transcribed]) -> tuple[SpeechScores, Tally]:
+def score_speech(rows: Sequence[Transcribed], hotwords: Sequence[str] = ()) -> tuple[SpeechScores, Tally]:
     """The scores, and each row's counts for the figure that leads."""
     word_errors, words, character_errors, lengths, speakers = [], [], [], [], []
     edits = {"equal": 0, "replace": 0, "delete": 0, "insert": 0}
@@ -69,6 +71,8 @@ def score_speech(rows: Iterable[Transcribed]) -> tuple[SpeechScores, Tally]:
         )
         for language, own in sorted(by_language.items(), key=lambda pair: pair[0] or "")
     )
+    labellers = [row.labelled_by for row in rows if row.labelled_by]
+    texts = ((row.text, row.hypothesis, row.language) for row in rows)
     scores = SpeechScores(
         rows=len(speakers),
         wer=by_word.rate,
@@ -86,6 +90,8 @@ def score_speech(rows: Iterable[Transcribed]) -> tuple[SpeechScores, Tally]:
         raw=RawScores(rate(raw_word_errors, raw_words), rate(raw_character_errors, raw_characters)),
         style=style_of(hypotheses),
         languages=languages if any(by_language) else (),
+        hotwords=score_hotwords(hotwords, texts) if hotwords else None,
+        model_labelled=ModelLabelled(len(labellers), tuple(dict.fromkeys(labellers))) if labellers else None,
     )
     return scores, leading
 
