@@ -16,7 +16,8 @@ def row_record(analysis: Analysis, row: int) -> dict[str, Any]:
     example, prediction = analysis.this.examples[row], analysis.this.predictions[row]
     record: dict[str, Any] = {"file": example.file, "line": example.line}
     if isinstance(example.audio, FileClip):
-        record |= {"audio": example.audio.path, "start": example.audio.start, "end": example.audio.end}
+        clip = example.audio
+        record |= {"audio": clip.path, "start": clip.start, "end": clip.end, "channel": clip.channel}
     record |= {
         "text": example.text,
         "pair": example.pair,

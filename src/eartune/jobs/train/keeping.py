@@ -97,7 +97,7 @@ def _clips(recording: Example, start: StartingModel) -> Iterator[Example]:
         clip: FileClip | ArrayClip = ArrayClip(piece.samples, SAMPLING_RATE)
         if isinstance(audio, FileClip):
             begins = (audio.start or 0.0) + piece.start
-            clip = FileClip(audio.path, begins, begins + piece.seconds)
+            clip = FileClip(audio.path, begins, begins + piece.seconds, audio.channel)
         yield replace(recording, audio=clip, seconds=piece.seconds)
 
 
