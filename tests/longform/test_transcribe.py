@@ -172,3 +172,25 @@ def test_a_stream_gives_each_transcript_before_the_next_is_written(tiny, tmp_pat
 def test_a_missing_file_is_advised_no_option_that_transcribe_lacks(tiny, tmp_path, cli):
     outcome = cli("transcribe", tiny(save_ctc), tmp_path / "gone.wav")
     assert outcome.code == 2 and "does not exist" in outcome.err and "--" not in outcome.err
+
+
+def test_a_column_of_recordings_gives_a_list(model, tmp_path):
+    import datasets
+    import pandas
+    import pyarrow
+
+    paths = [str(write(tmp_path / f"{seed}.wav", talk(2, seed)[0])) for seed in range(2)]
+    expected = [talk(2, seed)[1] for seed in range(2)]
+    frame = pandas.DataFrame(
+        {"audio": paths, "samples": [talk(2, seed)[0] for seed in range(2)]}, index=[7, 3]
+    )
+    columns = [frame.audio, frame.samples, frame.audio.unique(), np.array(paths), pyarrow.array(paths)]
+    columns += [datasets.Dataset.from_dict({"audio": paths})["audio"], dict(enumerate(paths)).values()]
+    for column in columns:
+        assert [each.text.split() for each in model.transcribe(column, sampling_rate=RATE)] == expected
+    empty, full = model.transcribe(pandas.Series([None, paths[0]]))
+    assert "empty" in empty.error and full.text.split() == expected[0]
+    assert model.transcribe(frame.audio[:0]) == []
+    assert model.transcribe(pandas.Series(SAMPLES), sampling_rate=RATE).text.split() == WORDS
+    with pytest.raises(eartune.DataError, match="whole table"):
+        model.transcribe(frame)

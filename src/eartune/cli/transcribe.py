@@ -7,7 +7,7 @@ import typer
 
 from eartune.cli import flags, terminal
 from eartune.errors import OptionError
-from eartune.results.transcribe import Transcript
+from eartune.results.transcribe import Transcript, label_of
 
 
 def command(
@@ -35,7 +35,8 @@ def command(
             elif format != "txt":
                 print(terminal.printable(transcript._formatted(format)), end="")
             else:
-                terminal.show(f"{transcript.audio}: {transcript.text}" if several else transcript.text)
+                for turn in transcript._formatted(format).split("\n")[:-1]:
+                    terminal.show(f"{transcript.audio}: {turn}" if several else turn)
             if "words" in keywords and (format == "txt" or transcript.path):
                 _show_words(transcript)
         sys.stdout.flush()
@@ -46,4 +47,6 @@ def command(
 
 def _show_words(transcript: Transcript) -> None:
     for word in transcript.words or ():
-        terminal.show(f"{word.start:9.2f} {word.end:9.2f}  {word.confidence:4.0%}  {word.word}")
+        terminal.show(
+            f"{word.start:9.2f} {word.end:9.2f}  {word.confidence:4.0%}  {label_of(word.channel)}{word.word}"
+        )

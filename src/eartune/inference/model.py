@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
+from eartune.audio.channels import channel_choice
 from eartune.data.example import Example
 from eartune.errors import DataError, ModelError
 from eartune.families.predictor import Predictor
@@ -10,7 +11,7 @@ from eartune.inference.predict import predict, require_usable
 from eartune.inference.recordings import is_several, recordings_of
 from eartune.inference.steering import decode_options
 from eartune.inference.transcripts import transcripts_of
-from eartune.options import DecodeOptions, takes_options
+from eartune.options import DataOptions, DecodeOptions, takes_options
 from eartune.options.steering import SteeringOptions
 from eartune.results.classify import Classification
 from eartune.results.transcribe import Transcript
@@ -31,7 +32,7 @@ class Model:
     @overload
     def transcribe(self, audio: object, **keywords: Any) -> Transcript: ...
 
-    @takes_options("transcribe", DecodeOptions, SteeringOptions)
+    @takes_options("transcribe", DecodeOptions, SteeringOptions, DataOptions)
     def transcribe(
         self, audio: object, *, sampling_rate: int | None = None, **keywords: Any
     ) -> Transcript | list[Transcript]:
@@ -41,7 +42,8 @@ class Model:
         One of several that cannot be read has its `error` set, and the others are done.
         """
         options = decode_options(keywords, self._predictor, "transcribe")
-        transcripts = list(transcripts_of(self._predictor, recordings_of(audio, sampling_rate), options))
+        recordings, channel = recordings_of(audio, sampling_rate), channel_choice(keywords.get("channel"))
+        transcripts = list(transcripts_of(self._predictor, recordings, options, channel))
         return transcripts if is_several(audio) else transcripts[0]
 
     @overload

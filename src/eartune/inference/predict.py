@@ -3,7 +3,7 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from eartune.prediction import Prediction
 from eartune.progress import Advance, task, warn
 
 POOL_SECONDS: Seconds = 240.0  # of audio sorted by length at once, rounded up to whole batches
+PROMPT_POOL_SECONDS: Seconds = 45.0  # where someone waits for the first text
 WORTH_RECUTTING: Seconds = 10.0
 LONGEST_UTTERANCE: Seconds = 15.0  # a recording that is no longer is heard once, as other tools hear it
 
@@ -60,13 +61,22 @@ def predict(predictor: Predictor, examples: Sequence[Example], options: DecodeOp
 
 
 def decode_recordings(
-    predictor: Predictor, examples: Sequence[Example], options: DecodeOptions
+    predictor: Predictor,
+    examples: Sequence[Example],
+    options: DecodeOptions,
+    pause: Seconds | None = None,
+    heard: Callable[[Part], None] | None = None,
 ) -> Iterator[Decoded]:
-    """Each recording in turn, as soon as it is done. Two pools of audio are held, however much there is."""
+    """Each recording in turn, as soon as it is done. Two pools of audio are held, however much there is.
+
+    With `pause`, even a short recording is cut at each pause of that length. `heard` is given each part in turn.
+    """
     parts: defaultdict[int, list[Part]] = defaultdict(list)
-    for found, ended in _decode_pools(predictor, examples, options):
+    for found, ended in _decode_pools(predictor, examples, options, pause, is_prompt=heard is not None):
         for index, part in found:
             parts[index].append(part)
+            if heard:
+                heard(part)
         for index, error in ended:
             yield Decoded(parts.pop(index, []), error)
 
@@ -100,7 +110,11 @@ def require_usable(predictor: Predictor, examples: Sequence[Example], options: D
 
 
 def _decode_pools(
-    predictor: Predictor, examples: Sequence[Example], options: DecodeOptions
+    predictor: Predictor,
+    examples: Sequence[Example],
+    options: DecodeOptions,
+    pause: Seconds | None = None,
+    is_prompt: bool = False,
 ) -> Iterator[tuple[list[tuple[int, Part]], list[tuple[int, DataError | None]]]]:
     if options.words and not predictor.traits.times_words:
         raise OptionError(
@@ -111,7 +125,7 @@ def _decode_pools(
     batcher = Batcher(predictor, with_window(predictor, lengths, options))
     total = None if None in lengths else sum(filter(None, lengths))
     with task("Seconds decoded", total) as advance:
-        for pool in one_ahead(_pools(examples, predictor.traits, batcher)):
+        for pool in one_ahead(_pools(examples, predictor.traits, batcher, pause, is_prompt)):
             found = list(_decode_pieces(batcher, examples, pool.pieces, advance))
             pool.pieces.clear()
             yield sorted(found, key=lambda pair: (pair[0], pair[1].offset)), pool.ended
@@ -152,10 +166,18 @@ def _with_missed_speech(
     return [place(piece, prediction)]
 
 
-def _pools(examples: Sequence[Example], traits: Traits, batcher: Batcher) -> Generator[_Pool, None, None]:
+def _pools(
+    examples: Sequence[Example],
+    traits: Traits,
+    batcher: Batcher,
+    pause: Seconds | None = None,
+    is_prompt: bool = False,
+) -> Generator[_Pool, None, None]:
     def opened(example: Example) -> Iterable[Piece]:
         if example.audio is None:
             raise DataError("The row has no audio, and this is a speech model.")
+        if pause is not None:
+            return cut(stream(example.audio), traits.max_seconds, pause=pause)
         return pieces_of(stream(example.audio), traits.max_seconds)
 
     # Rows that come longest first need no sorting, so one batch of them is a pool.
@@ -170,7 +192,8 @@ def _pools(examples: Sequence[Example], traits: Traits, batcher: Batcher) -> Gen
                 if piece.seconds < traits.min_seconds:
                     continue
                 is_full = pool.seconds >= POOL_SECONDS * batcher.scale or (in_order and not piece.is_cut)
-                if is_full and pool.pieces and len(pool.pieces) % batcher.rows(pool.longest) == 0:
+                is_due = is_prompt and pool.seconds >= PROMPT_POOL_SECONDS * batcher.scale
+                if is_due or (is_full and pool.pieces and len(pool.pieces) % batcher.rows(pool.longest) == 0):
                     yield pool
                     pool = _Pool()
                 pool.pieces.append((index, piece))

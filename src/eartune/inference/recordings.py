@@ -1,13 +1,14 @@
 """What `transcribe` is given, as a list of recordings."""
 
 import os
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from eartune.audio.clip import ArrayClip, Clip, DeferredClip, FileClip, describe, fetched
+from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip, describe, fetched
 from eartune.audio.encoded import open_encoded
 from eartune.audio.error import CodecError
 from eartune.audio.headers import read_header
@@ -15,6 +16,7 @@ from eartune.audio.limits import MAX_SECONDS
 from eartune.audio.shapes import MAX_TRAILING_CHANNELS, to_clip
 from eartune.audio.sndfile import SndfileReader
 from eartune.data.tables.paths import AUDIO_SUFFIXES
+from eartune.data.tables.values import is_blank
 from eartune.errors import DataError
 from eartune.options import PathLike, Seconds
 from eartune.paths import expanded, is_folder
@@ -22,6 +24,7 @@ from eartune.progress import warn
 
 # Only for choosing among a folder's files. A file that is named is read by its content.
 MEDIA_SUFFIXES = frozenset((*AUDIO_SUFFIXES, ".flv", ".m4v", ".mpeg", ".mpg", ".ogv", ".wmv"))
+_CELLS_JUDGED = 1000  # an empty cell looks like a number, since pandas makes it NaN
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def is_several(audio: object) -> bool:
     if isinstance(audio, str | os.PathLike):
         return is_folder(expanded(audio))
     if not isinstance(audio, list | tuple):
-        return isinstance(audio, Iterator) and not hasattr(audio, "read")
+        return not hasattr(audio, "read") and (isinstance(audio, Iterator) or _is_column(audio))
     if not audio:
         return True
     if any(map(_is_number, audio[:2])):  # samples, or samples with their rate
@@ -53,8 +56,11 @@ def is_several(audio: object) -> bool:
 
 def recordings_of(audio: Any, sampling_rate: int | None) -> list[Recording]:
     recordings = []
-    for given in audio if is_several(audio) and not isinstance(audio, str | os.PathLike) else [audio]:
-        if not isinstance(given, str | os.PathLike):
+    is_collection = is_several(audio) and not isinstance(audio, str | os.PathLike)
+    for given in _items(audio) if is_collection else [audio]:
+        if is_collection and is_blank(given):
+            recordings.append(Recording(_file_clip(""), "", Path("audio")))
+        elif not isinstance(given, str | os.PathLike):
             clip = to_clip(given, sampling_rate)
             recordings.append(Recording(clip, describe(clip), Path("audio")))
         elif is_folder(folder := expanded(given)):
@@ -70,7 +76,7 @@ def stated_seconds(clip: Clip | None) -> Seconds | None:
     """As the header has it, which is good enough for a progress bar."""
     if isinstance(clip, ArrayClip):
         return len(clip.samples) / clip.rate
-    if not isinstance(clip, FileClip) or clip.start or clip.end:
+    if not isinstance(clip, FileClip | BytesClip) or clip.start or clip.end:
         return None
     try:
         with open_encoded(clip) as file:
@@ -116,5 +122,25 @@ def _files_in(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         yield from _files_in(path, (*above, real)) if is_folder(path) else [path]
 
 
+def _is_column(audio: Any) -> bool:
+    """Of a data frame or a data set, or any other collection whose items are whole recordings."""
+    if hasattr(audio, "columns") or hasattr(audio, "column_names"):
+        raise DataError("This is a whole table. Give its column of audio, as in table['audio'].")
+    is_numeric = getattr(getattr(audio, "dtype", None), "kind", "O") in "fiucb"
+    if (
+        is_numeric
+        or isinstance(audio, bytes | bytearray | memoryview | Mapping)
+        or not isinstance(audio, Iterable)
+    ):
+        return False
+    first = list(islice(_items(audio), _CELLS_JUDGED)) if getattr(audio, "ndim", 1) == 1 else [0]
+    return not first or not all(map(_is_number, first))
+
+
+def _items(collection: Iterable[Any]) -> Iterator[Any]:
+    return (item.as_py() if hasattr(item, "as_py") else item for item in collection)  # Arrow wraps each value
+
+
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) or getattr(value, "ndim", None) == 0
+    is_scalar = getattr(value, "ndim", None) == 0 and not isinstance(value, str)  # NumPy has strings too
+    return is_scalar or isinstance(value, int | float)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, overload
 
+from eartune.audio.channels import channel_choice
 from eartune.audio.clip import FileClip
 from eartune.errors import OptionError
 from eartune.inference.load import load_predictor
@@ -56,7 +57,7 @@ def transcribe(
 def _each_transcript(
     model: PathLike | Model, recordings: Sequence[Recording], keywords: dict[str, Any]
 ) -> Iterator[Transcript]:
-    own = TranscribeOptions.from_keywords(keywords)
+    own, channel = TranscribeOptions.from_keywords(keywords), channel_choice(keywords.get("channel"))
     paths = [] if own.out is None else _output_paths(recordings, expanded(own.out), own.format)
     predictor = load_predictor(model, LoadOptions.from_keywords(keywords))
     decoding = decode_options(keywords, predictor, "transcribe")
@@ -68,7 +69,7 @@ def _each_transcript(
         note(
             "This model cannot time words, so subtitles are timed by the length of their text between pauses."
         )
-    for index, transcript in enumerate(transcripts_of(predictor, recordings, decoding)):
+    for index, transcript in enumerate(transcripts_of(predictor, recordings, decoding, channel)):
         if paths and transcript.error is None:
             paths[index].write_text(transcript._formatted(own.format), encoding="utf-8")
             transcript = replace(transcript, path=paths[index])

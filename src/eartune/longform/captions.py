@@ -5,18 +5,20 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from heapq import merge
+from itertools import accumulate, pairwise, zip_longest
 from typing import NamedTuple
 
 from eartune.longform.grouping import closure, group
 from eartune.longform.joining import Part
 from eartune.options import Seconds
-from eartune.results.transcribe import Segment
+from eartune.results.transcribe import Segment, label_of
 
 LINE_WIDTH = 42  # columns, as broadcasters' style guides have it; a Chinese character takes two
 LONGEST_CUE: Seconds = 7.0
 SHORTEST_CUE: Seconds = 1.0  # stays on screen this long, unless the next one is due
 _PAUSE: Seconds = 1.5  # no cue spans one
+_OVERLAP: Seconds = 0.3  # less is the blur of word times, and not two people at once
 
 
 class _Token(NamedTuple):
@@ -26,17 +28,28 @@ class _Token(NamedTuple):
 
 
 def cues_of(parts: Sequence[Part]) -> tuple[Segment, ...]:
-    cues = [cue for part in parts for cue in _cues(list(_tokens(part)))]
+    """Cues overlap only where two channels speak at once."""
+    channels = dict.fromkeys(part.channel for part in parts)
+    sides = (
+        [cue for part in parts if part.channel == channel for cue in _cues(list(_tokens(part)), channel)]
+        for channel in channels
+    )
+    cues = list(merge(*sides, key=lambda cue: cue.start))
     shown: list[Segment] = []
-    ends_at = parts[-1].end if parts else 0.0
-    for cue, due in zip(cues, [*(cue.start for cue in cues[1:]), ends_at], strict=False):
-        start = max(cue.start, shown[-1].end if shown else 0.0)
+    free_from = dict.fromkeys(channels, 0.0)
+    ends_at = max((part.end for part in parts), default=0.0)
+    for cue, after in zip_longest(cues, cues[1:]):
+        start, due = max(cue.start, free_from[cue.channel]), after.start if after else ends_at
+        if after and after.channel != cue.channel and cue.end - due > _OVERLAP:
+            due = cue.end
         end = max(min(max(cue.end, start + SHORTEST_CUE), due, start + LONGEST_CUE), start + 0.01)
+        free_from[cue.channel] = end
         shown.append(replace(cue, start=start, end=end))
     return tuple(shown)
 
 
-def _cues(tokens: list[_Token]) -> Iterator[Segment]:
+def _cues(tokens: list[_Token], channel: int | None) -> Iterator[Segment]:
+    first_line = LINE_WIDTH - len(label_of(channel))
     widths = [0, *accumulate(_width(token.text) for token in tokens)]
     # Where a line that starts with the token starts: past the space before it.
     lefts = [edge + token.text.startswith(" ") for edge, token in zip(widths, tokens, strict=False)]
@@ -48,13 +61,13 @@ def _cues(tokens: list[_Token]) -> Iterator[Segment]:
 
     def line_breaks(start: int, end: int) -> range:
         earliest = bisect_left(lefts, widths[end] - LINE_WIDTH, start + 1, end)
-        return range(earliest, bisect_right(widths, lefts[start] + LINE_WIDTH, start + 1, end))
+        return range(earliest, bisect_right(widths, lefts[start] + first_line, start + 1, end))
 
     def cost(start: int, end: int) -> float | None:
         if (
             tokens[end - 1].end - tokens[start].start > LONGEST_CUE
             or (end - start > 1 and pauses[start] >= _PAUSE)
-            or (width(start, end) > LINE_WIDTH and not line_breaks(start, end))
+            or (width(start, end) > first_line and not line_breaks(start, end))
         ):
             return None
         emptiness = 1 - width(start, end) / (2 * LINE_WIDTH)
@@ -62,13 +75,13 @@ def _cues(tokens: list[_Token]) -> Iterator[Segment]:
 
     for start, end in group(len(tokens), cost):
         edges = [start, end]
-        if width(start, end) > LINE_WIDTH and (breaks := line_breaks(start, end)):
+        if width(start, end) > first_line and (breaks := line_breaks(start, end)):
             imbalance = {at: abs(width(start, at) - width(at, end)) - 20 * closures[at - 1] for at in breaks}
             edges.insert(1, min(breaks, key=imbalance.__getitem__))
         lines = (
             "".join(token.text for token in tokens[first:last]).strip() for first, last in pairwise(edges)
         )
-        yield Segment(tokens[start].start, tokens[end - 1].end, "\n".join(lines))
+        yield Segment(tokens[start].start, tokens[end - 1].end, "\n".join(lines), channel)
 
 
 def _tokens(part: Part) -> Iterator[_Token]:

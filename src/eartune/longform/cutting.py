@@ -24,7 +24,7 @@ from eartune.longform.voice import (
 )
 from eartune.options import SAMPLING_RATE, Seconds
 
-_LONG_PAUSE = windows_in(3.0)  # always ends a piece, and is left out: decoders invent words for silence
+LONG_PAUSE: Seconds = 3.0  # always ends a piece, and is left out: decoders invent words for silence
 _MARGIN = windows_in(0.5)  # of a long pause, kept beside the speech
 _SHORTEST_REST = windows_in(3.0)  # so that a recording's last words are not heard without their context
 _PAUSE_SHAPE = np.bartlett(windows_in(1.0) | 1)
@@ -62,17 +62,19 @@ def pieces_of(blocks: Iterable[Samples], max_seconds: Seconds) -> Iterable[Piece
     return [Piece(samples, 0.0, 0.0, size / SAMPLING_RATE)] if holds_speech(samples) else []
 
 
-def cut(blocks: Iterable[Samples], max_seconds: Seconds, start: Seconds = 0.0) -> Iterator[Piece]:
-    limit = max(2, windows_in(max_seconds))
+def cut(
+    blocks: Iterable[Samples], max_seconds: Seconds, start: Seconds = 0.0, pause: Seconds = LONG_PAUSE
+) -> Iterator[Piece]:
+    limit, long_pause = max(2, windows_in(max_seconds)), windows_in(pause)
     stream = detect(blocks)
     held = Activity(*(np.zeros(0, np.float32) for _ in Activity._fields))
     position = 0  # of `held` in the stream, in windows
     while True:
-        while len(held.speech) < limit + _LONG_PAUSE and (more := next(stream, None)):
+        while len(held.speech) < limit + max(long_pause, _SHORTEST_REST) and (more := next(stream, None)):
             held = Activity(*(np.concatenate(pair) for pair in zip(held, more, strict=True)))
         if not len(held.speech):
             return
-        taken = _unwanted(held) or _piece_length(held, limit)
+        taken = _unwanted(held, long_pause) or _piece_length(held, limit, long_pause)
         spoken = np.flatnonzero(held.speech[:taken] >= SPEECH)
         if len(spoken):
             samples = held.samples[: taken * WINDOW].copy()
@@ -106,17 +108,17 @@ def around_missed_speech(piece: Piece, gaps: Iterable[tuple[Seconds, Seconds]]) 
     ]
 
 
-def _unwanted(held: Activity) -> int:
+def _unwanted(held: Activity, long_pause: int) -> int:
     """How many windows at the front belong to a long pause."""
     spoken = np.flatnonzero(held.speech >= SPEECH)
     pause = int(spoken[0]) if len(spoken) else len(held.speech)
-    return pause - _MARGIN if pause > _LONG_PAUSE // 2 else 0
+    return pause - _MARGIN if pause > max(long_pause // 2, _MARGIN) else 0
 
 
-def _piece_length(held: Activity, limit: int) -> int:
+def _piece_length(held: Activity, limit: int, long_pause: int) -> int:
     size = len(held.speech)
     for start, end in runs_of(held.speech < SPEECH):
-        if end - start >= _LONG_PAUSE and start + _MARGIN <= limit:
+        if end - start >= long_pause and start + _MARGIN <= limit:
             return start + _MARGIN
     if size <= limit:
         return size

@@ -25,6 +25,7 @@ class Part:
     start: Seconds
     end: Seconds
     prediction: Prediction
+    channel: int | None = None  # in a dialogue
 
 
 def place(piece: Piece, prediction: Prediction) -> Part:

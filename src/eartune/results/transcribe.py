@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 from eartune.options import Seconds
@@ -14,24 +15,26 @@ _SUBRIP_MARKUP = re.compile(r"<(?=[/\w])|\{(?=\\)|--(?=>)")
 
 
 @dataclass(frozen=True, slots=True)
-class Segment:
+class Segment(Measured):
     start: Seconds
     end: Seconds
     text: str
+    channel: int | None = None  # where each was heard apart
 
 
 @dataclass(frozen=True, slots=True)
-class TimedWord:
+class TimedWord(Measured):
     start: Seconds
     end: Seconds
     word: str
     confidence: float  # 0 to 1
+    channel: int | None = None
 
 
 @dataclass(frozen=True)
 class Transcript(Measured):
     audio: str  # the path as it was given, or a description of audio in memory
-    text: str = ""
+    text: str = ""  # of a dialogue, a line for each turn
     segments: tuple[Segment, ...] = ()  # the stretches between pauses that the model heard one at a time
     words: tuple[TimedWord, ...] | None = None  # None unless words were timed
     language: str | None = None
@@ -42,18 +45,26 @@ class Transcript(Measured):
     def to_srt(self) -> str:
         """SubRip subtitles. Where words were not timed, a segment's time is shared out by length of text."""
         return "".join(
-            f"{number}\n{_times(cue, ',')}\n" + _SUBRIP_MARKUP.sub("\\g<0>\u2060", cue.text) + "\n\n"
+            f"{number}\n{_times(cue, ',')}\n{label_of(cue.channel)}"
+            + _SUBRIP_MARKUP.sub("\\g<0>\u2060", cue.text)
+            + "\n\n"
             for number, cue in enumerate(self._cues(), 1)
         )
 
     def to_vtt(self) -> str:
         """WebVTT subtitles, timed as `to_srt` times them."""
         return "WEBVTT\n\n" + "".join(
-            f"{_times(cue, '.')}\n{html.escape(cue.text, quote=False)}\n\n" for cue in self._cues()
+            f"{_times(cue, '.')}\n{_voice(cue.channel)}{html.escape(cue.text, quote=False)}\n\n"
+            for cue in self._cues()
         )
 
     def _formatted(self, format: str) -> str:
-        return {"txt": lambda: self.text + "\n", "srt": self.to_srt, "vtt": self.to_vtt}[format]()
+        return {"txt": self._to_txt, "srt": self.to_srt, "vtt": self.to_vtt}[format]()
+
+    def _to_txt(self) -> str:
+        channels = [channel for channel, _ in groupby(segment.channel for segment in self.segments)] or [None]
+        turns = self.text.split("\n", len(channels) - 1)
+        return "".join(f"{label_of(channel)}{turn}\n" for channel, turn in zip(channels, turns, strict=True))
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,15 @@ class TranscriptStream:
 
     def __iter__(self) -> Iterator[Transcript]:
         return self._transcripts
+
+
+def label_of(channel: int | None) -> str:
+    """What stands before a turn of a dialogue."""
+    return "" if channel is None else f"Channel {channel}: "
+
+
+def _voice(channel: int | None) -> str:
+    return "" if channel is None else f"<v Channel {channel}>"
 
 
 def _times(cue: Segment, mark: str) -> str:
