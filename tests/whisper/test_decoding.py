@@ -127,7 +127,7 @@ def test_language_task_and_windows_travel_with_a_stock_model(train):
 
 def test_a_language_that_whisper_lacks_gets_a_recorded_stand_in(train, tiny, caplog):
     reloaded = load_family(train("Luganda", max_steps=1, window="fitted"), LoadOptions())
-    stand_in = reloaded.prompts.stand_ins["luganda"]
+    stand_in = reloaded.prompts.stand_ins["lg"]
     assert "stands in" in caplog.text and reloaded.model.generation_config.language == stand_in
     assert reloaded.prompts.prefix_of(Example(language="Luganda")) == reloaded.prompts.prefix(
         stand_in, "transcribe"

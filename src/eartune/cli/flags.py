@@ -2,13 +2,15 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 
 from eartune.options import Option, flag, options_of
 from eartune.options.declaration import REQUIRED
+from eartune.options.keywords import our_name
 from eartune.options.shared import SECTIONS
 
 ModelArgument = Annotated[str, typer.Argument(help="A hub name, a transformers folder, a run or an export.")]
@@ -31,6 +33,18 @@ def with_flags(job: str, command: Callable[..., None]) -> Callable[..., None]:
 
     call.__signature__ = inspect.Signature([*own, *added, json.replace(kind=json.KEYWORD_ONLY)])  # type: ignore[attr-defined]
     return call
+
+
+@contextmanager
+def suggesting(job: str | None) -> Iterator[None]:
+    """Around parsing, so that an unknown flag from another tool is answered with ours."""
+    try:
+        yield
+    except Exception as error:  # typer keeps the class of this error private
+        given = getattr(error, "option_name", "").lstrip("-").replace("-", "_")
+        if meant := our_name(given, options_of(job or "")):
+            vars(error)["possibilities"] = [flag(meant)]
+        raise
 
 
 def _parameter(option: Option, has_config: bool) -> inspect.Parameter:

@@ -15,6 +15,7 @@ from eartune.prediction import Prediction, Word
 _PAUSE: Seconds = 0.15  # longer than any stop inside a word
 _SILENT_DB = 35.0  # below the vowels
 _ONSET: Seconds = 2 * WINDOW_SECONDS  # how late Silero hears a word begin
+_CJK = ("CJK", "HIRAGANA", "KATAKANA", "IDEOGRAPHIC", "FULLWIDTH")  # how their characters' names begin
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +86,17 @@ def join_texts(texts: Iterable[str]) -> str:
     return "".join(joined)
 
 
+def sentence_separator(before: str, after: str) -> str:
+    """Chinese and Japanese have none. Thai and its neighbours have a space, though none between words."""
+    last = next((each for each in reversed(before) if each.isalnum() or _is_of(each, _CJK)), " ")
+    first = next((each for each in after if each.isalnum() or _is_of(each, _CJK)), " ")
+    is_closed = _is_of(last, _CJK) and not last.isalnum()  # a full-width mark holds its own space
+    return "" if is_closed or (_is_of(last, _CJK) and _is_of(first, _CJK)) else " "
+
+
 def is_unspaced(character: str) -> bool:
-    scripts = ("CJK", "HIRAGANA", "KATAKANA", "IDEOGRAPHIC", "FULLWIDTH", "THAI", "LAO ", "KHMER", "MYANMAR")
+    return _is_of(character, (*_CJK, "THAI", "LAO ", "KHMER", "MYANMAR"))
+
+
+def _is_of(character: str, scripts: tuple[str, ...]) -> bool:
     return unicodedata.name(character, "").startswith(scripts)

@@ -11,6 +11,28 @@ from eartune.options.declaration import REQUIRED, Option, Options, options_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# As transformers, PEFT, openai-whisper and faster-whisper have them. Spelling alone would suggest another option.
+_OTHER_NAMES = {
+    "lr": "learning_rate",
+    "epochs": "num_train_epochs num_epochs max_epochs",
+    "max_steps": "steps num_steps",
+    "batch_size": "per_device_train_batch_size per_device_eval_batch_size",
+    "eval_every": "eval_steps",
+    "save_every": "save_steps",
+    "patience": "early_stopping_patience",
+    "out": "output output_dir out_dir",
+    "model": "model_name model_id model_name_or_path base_model",
+    "data": "dataset train_dataset",
+    "eval": "eval_dataset validation",
+    "precision": "fp16 bf16 dtype torch_dtype compute_type",
+    "lora_rank": "r lora_r rank",
+    "beams": "num_beams beam_size",
+    "words": "word_timestamps return_timestamps",
+    "prompt": "initial_prompt",
+    "format": "output_format response_format",
+    "sampling_rate": "sr",
+}
+
 
 def takes_options(job: str, *groups: type[Options]) -> Callable[[Function], Function]:
     """Make a function's `**keywords` the options of `job`, or those of them that are in `groups`.
@@ -53,10 +75,16 @@ def takes_options(job: str, *groups: type[Options]) -> Callable[[Function], Func
 
 def require_known(name: str, known: Collection[str], place: str = "There") -> None:
     if name not in known:
-        advice = "".join(
-            f" Did you mean {close}?" for close in difflib.get_close_matches(name, list(known), 1)
-        )
+        meant = our_name(name, known) or next(iter(difflib.get_close_matches(name, list(known), 1)), None)
+        advice = f" Did you mean {meant}?" if meant else ""
         raise OptionError(f"{place} is no option named {name!r}.{advice}")
+
+
+def our_name(name: str, known: Collection[str]) -> str | None:
+    """The known option that other tools call `name`."""
+    return next(
+        (ours for ours, theirs in _OTHER_NAMES.items() if ours in known and name in theirs.split()), None
+    )
 
 
 def _is_open(option: Option, job: str) -> bool:

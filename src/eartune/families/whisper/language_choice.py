@@ -46,6 +46,8 @@ def settle_language(
     by_language: dict[str, list[Example]] = {}
     for example in examples:
         by_language.setdefault(language_code(example.language or language or ""), []).append(example)
+    # A token that is now taught its own language can no longer stand in for another.
+    prompts.stand_ins = {code: used for code, used in prompts.stand_ins.items() if used not in by_language}
     for code, rows in by_language.items():
         if prompts.lacks(code):
             stand_in, _ = _likeliest(

@@ -2,6 +2,8 @@
 
 import difflib
 import re
+from contextlib import suppress
+from functools import lru_cache
 
 from langcodes import Language
 from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
@@ -21,11 +23,23 @@ _CODES: dict[str, str] = {
 }
 
 
+@lru_cache(maxsize=1024)
 def language_code(language: str) -> str:
-    """`German`, `de-DE`, `deu` and `<|de|>` all give `de`. A language Whisper lacks keeps its own name."""
+    """`German`, `de-DE`, `deu` and `<|de|>` all give `de`. A language that Whisper lacks gets its ISO code."""
     name = language.strip().strip("<|>").lower()
     primary = re.split(r"[-_(]", name)[0].strip()
-    return _CODES.get(name) or _CODES.get(primary) or (primary if len(primary) <= 3 else name)
+    if known := _CODES.get(name) or _CODES.get(primary):
+        return known
+    code = primary if len(primary) <= 3 else name  # what is no known language keeps its own name
+    with suppress(LookupError, ValueError):
+        if len(code) == 3:
+            code = Language.get(code).language or code
+        elif len(code) > 3:
+            found = Language.find(name)
+            # `find` also takes a name with letters added, and a slip must not choose a language.
+            if found.language_name().lower() == name or not misspelt(name):
+                code = found.language or code
+    return _CODES.get(code, code)
 
 
 def language_name(code: str) -> str:

@@ -11,6 +11,7 @@ from eartune.data.example import Example
 from eartune.decoding.search import Suppression
 from eartune.errors import DataError, ModelError, OptionError
 from eartune.families.whisper.languages import language_code, misspelt
+from eartune.longform.joining import sentence_separator
 from eartune.models.record import read_record, update_record
 from eartune.options import TASKS, DecodeOptions, Seconds
 
@@ -31,7 +32,8 @@ class Prompts:
         record = read_record(config)
         # The shortest and longest fitted window that the model was trained on; None if it knows only 30 s.
         self.fitted: tuple[Seconds, Seconds] | None = tuple(record.get("fitted_windows") or ()) or None
-        self.stand_ins = dict(record.get("stand_ins", {}))  # a language Whisper lacks -> the code used
+        # A language that Whisper lacks -> the code used for it.
+        self.stand_ins = {language_code(name): code for name, code in record.get("stand_ins", {}).items()}
         vocabulary = tokenizer.get_vocab()
 
         def named(token: str) -> int:
@@ -60,12 +62,9 @@ class Prompts:
         self.tasks = {task: named(f"<|{task}|>") for task in TASKS}
         self.max_tokens: int = config["max_target_positions"]
 
-        self.language: str | None = None  # the model's own, for rows and calls that name none
-        if not self.multilingual:
-            self.language = "en"
-        elif isinstance(own := generation.get("language"), str):
-            self.language = language_code(own)
-        self.task: str = generation.get("task", "transcribe")
+        language, task = self._own_language_and_task(config, generation)
+        self.language = language if self.multilingual else "en"  # for rows and calls that name none
+        self.task = task or "transcribe"
         self.suppressed: list[int] = list(generation.get("suppress_tokens", ()))
         self.suppressed_first: list[int] = list(generation.get("begin_suppress_tokens", ()))
         self.lower_case = False  # spell training text in lower case
@@ -76,6 +75,24 @@ class Prompts:
         self.tokenizer.no_truncation()
         self._encode = lru_cache(maxsize=1 << 16)(self._encode_plainly)
         self._space = self._encode(" ")
+
+    def _own_language_and_task(
+        self, config: Mapping[str, Any], generation: Mapping[str, Any]
+    ) -> tuple[str | None, str | None]:
+        """As in transformers, the older `forced_decoder_ids` count where neither is named."""
+        if "language" in generation or "task" in generation:
+            own = generation.get("language")
+            return self._stood_for(language_code(own)) if isinstance(own, str) else None, generation.get(
+                "task"
+            )
+        forced = generation.get("forced_decoder_ids") or config.get("forced_decoder_ids") or ()
+        named = self.named_in([token for _, token in forced])
+        is_own = "forced_decoder_ids" in generation and not generation.get("_from_model_config")
+        # Every stock config.json says this, and so does that of a model tuned from it for any language.
+        return (None, None) if named == ("en", "transcribe") and not is_own else named
+
+    def _stood_for(self, code: str) -> str:
+        return next((language for language, used in self.stand_ins.items() if used == code), code)
 
     @property
     def room(self) -> int:
@@ -128,7 +145,9 @@ class Prompts:
         """The language and task in the prefix of ready-made labels."""
         given = set(labels[:4]) if self.multilingual else set()
         language = next((code for code, token in self.languages.items() if token in given), None)
-        return language, next((task for task, token in self.tasks.items() if token in given), None)
+        return language and self._stood_for(language), next(
+            (task for task, token in self.tasks.items() if token in given), None
+        )
 
     def prefix(self, language: str, task: str, *, timestamps: bool = False) -> list[int]:
         tokens = [self.start]
@@ -163,7 +182,7 @@ class Prompts:
         if self.multilingual:
             generation.lang_to_id = {f"<|{code}|>": token for code, token in self.languages.items()}
             generation.task_to_id = dict(self.tasks)
-            generation.language = self.stand_ins.get(self.language or "", self.language)
+            generation.language = self.stand_ins.get(language_code(self.language or ""), self.language)
             generation.task = self.task
         for stale in ("forced_decoder_ids", "suppress_tokens", "begin_suppress_tokens"):
             if getattr(model.config, stale, None) is not None:
@@ -179,6 +198,16 @@ class Prompts:
             return ()
         spaced = self._encode(" " + text)
         return self._encode(text) if spaced[: len(self._space)] == self._space else spaced
+
+    def spell_in_turn(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
+        """Sentences that share a window, each after the separator that its script has."""
+        spelt, before = [], ""
+        for text in (" ".join((each.lower() if self.lower_case else each).split()) for each in texts):
+            spelt.append(
+                self._encode(sentence_separator(before, text) + text) if before and text else self.spell(text)
+            )
+            before = text or before
+        return spelt
 
     def _encode_plainly(self, text: str) -> tuple[int, ...]:
         # Cut at each "<|" so that no control token or timestamp can be matched.

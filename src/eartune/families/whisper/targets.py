@@ -19,8 +19,8 @@ FEATURE_FRAMES_PER_SECOND = 2 / FRAME
 def target_tokens(unit: Unit, prompts: Prompts) -> list[int]:
     """From the start token to the end token."""
     tokens = prompts.prefix_of(unit.example, timestamps=unit.starts is not None)
-    for place, example in enumerate(unit.examples):
-        text = prompts.spell(example.text)
+    texts = prompts.spell_in_turn([example.text for example in unit.examples])
+    for place, (example, text) in enumerate(zip(unit.examples, texts, strict=True)):
         if unit.starts is None:
             tokens += text
         elif text:

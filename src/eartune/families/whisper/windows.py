@@ -95,7 +95,8 @@ def pack(units: list[Unit], prompts: Prompts, rng: np.random.Generator, updates:
 
 
 def _fits(members: Sequence[Unit], seconds: Seconds, prompts: Prompts) -> bool:
-    tokens = sum(len(prompts.spell(unit.example.text)) + 2 for unit in members)  # two timestamps each
+    texts = prompts.spell_in_turn([unit.example.text for unit in members])
+    tokens = sum(len(text) + 2 for text in texts)  # two timestamps each
     return seconds <= FULL_WINDOW and tokens <= prompts.room
 
 
@@ -113,11 +114,11 @@ def _joined(members: Sequence[Unit], *, timed: bool) -> Unit:
 
 def _consecutive_runs(units: list[Unit], prompts: Prompts) -> Iterator[tuple[list[int], Unit]]:
     """Windows of segments that follow each other in one recording, each at its true time."""
-    recordings: dict[tuple[str, tuple[int, ...]], list[tuple[Seconds, int]]] = {}
+    recordings: dict[tuple[str, int | None, tuple[int, ...]], list[tuple[Seconds, int]]] = {}
     for index, unit in enumerate(units):
         clip = unit.example.audio
         if isinstance(clip, FileClip) and clip.start is not None:
-            key = (clip.path, tuple(prompts.prefix_of(unit.example)))
+            key = (clip.path, clip.channel, tuple(prompts.prefix_of(unit.example)))
             recordings.setdefault(key, []).append((clip.start, index))
 
     def end_of(segment: tuple[Seconds, int]) -> Seconds:
