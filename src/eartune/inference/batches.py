@@ -27,14 +27,14 @@ class Batcher:
     def __init__(self, predictor: Predictor, options: DecodeOptions) -> None:
         self.predictor, self.options = predictor, options
         self.scale = GPU_FACTOR if predictor.on_gpu else 1
-        self._budget = PADDED_SECONDS if predictor.traits.modality == "speech" else PADDED_CHARACTERS
+        self.budget = PADDED_SECONDS if predictor.traits.modality == "speech" else PADDED_CHARACTERS
         self._fitting: int | None = None  # rows, once memory has run out
 
     def rows(self, longest: float) -> int:
         """How many inputs go into a batch whose longest has this length."""
         rows = self.options.batch_size
         if rows is None:
-            rows = int(self.scale * min(MOST_ROWS, self._budget / max(longest, 1)) / self.options.beams)
+            rows = int(self.scale * min(MOST_ROWS, self.budget / max(longest, 1)) / self.options.beams)
         return max(1, min(rows, self._fitting or rows))
 
     def predict(self, inputs: Sequence[Input], done: Callable[[Sequence[Input]], None]) -> list[Prediction]:
@@ -61,7 +61,7 @@ class Batcher:
         try:
             with attention_for_any_shape():
                 return self.predictor.predict(batch, self.options)
-        except (RuntimeError, MemoryError) as error:
+        except Exception as error:  # onnxruntime's errors are of types of its own
             if not is_out_of_memory(error):
                 raise
             if len(batch) == 1:
