@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from eartune.jobs.load import load
     from eartune.jobs.score import score
     from eartune.jobs.segment import segment
+    from eartune.jobs.serve import serve
     from eartune.jobs.train import train
     from eartune.jobs.transcribe import transcribe
     from eartune.results.check import CheckResult
@@ -54,6 +55,7 @@ __all__ = [
     "load",
     "score",
     "segment",
+    "serve",
     "train",
     "transcribe",
 ]

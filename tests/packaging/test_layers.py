@@ -13,6 +13,7 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"jobs"},
+    {"server"},
     {"hf"},
     {"training"},
     {"inference"},

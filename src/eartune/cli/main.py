@@ -25,6 +25,7 @@ COMMANDS = (
     "classify",
     "segment",
     "export",
+    "serve",
 )
 
 

@@ -1,6 +1,6 @@
 """Each option, declared once. Flags, keywords, config files, run.json and the rules for resuming follow."""
 
-from eartune.options import commands, steering
+from eartune.options import commands, serving, steering
 from eartune.options.declaration import Option, flag, options_of
 from eartune.options.keywords import takes_options
 from eartune.options.reading import DataOptions
@@ -26,6 +26,7 @@ __all__ = [
     "commands",
     "flag",
     "options_of",
+    "serving",
     "steering",
     "takes_options",
 ]

@@ -102,7 +102,7 @@ class PredictOptions(Options, jobs=("train", *DECODING_JOBS)):
         int | None,
         Option(
             "Classifiers: cut texts to this many tokens.",
-            jobs=("check", "train", "evaluate", "classify", "export"),
+            jobs=("check", "train", "evaluate", "classify", "export", "serve"),
             needs=TEXT,
             only_warns_in=("check", "evaluate"),
         ),
