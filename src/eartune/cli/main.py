@@ -11,7 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from eartune import __version__
 from eartune.cli import terminal
-from eartune.cli.flags import with_flags
+from eartune.cli.flags import suggesting, with_flags
 from eartune.errors import EartuneError
 
 # Each is a module of this package with a function named `command`, which imports its job when it runs.
@@ -32,6 +32,10 @@ COMMANDS = (
 class _Command(TyperCommand):
     def get_params(self, context: Any) -> list[Any]:
         return _without_python_types(super().get_params(context))
+
+    def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
+        with suggesting(self.name):
+            return super().parse_args(context, arguments)
 
 
 class _Group(TyperGroup):

@@ -67,8 +67,7 @@ class WhisperReader(Reader[Engine]):
 
     def written_in(self, example: Example, options: DecodeOptions, prefix: list[int]) -> str | None:
         language, task = self.prompts.settle(example, options)
-        detected = (code for code, token in self.prompts.languages.items() if token in prefix)
-        return "en" if task == "translate" else language or next(detected, None)
+        return "en" if task == "translate" else language or self.prompts.named_in(prefix)[0]
 
     def language_and_task(self, example: Example, options: DecodeOptions) -> dict[str, str | None]:
         language, task = self.prompts.settle(example, options)
