@@ -187,4 +187,7 @@ def test_a_fingerprint_follows_content_and_names_what_changed(tmp_path):
 @pytest.mark.real
 def test_real_recordings_raise_no_false_alarm(corpora):
     clips = [FileClip(str(path)) for path in sorted((corpora / "digits" / "clips").iterdir())]
-    assert found(audit(corpus_of([{"audio": clip, "text": "seven"} for clip in clips]))) == []
+    assert (
+        found(audit(corpus_of([{"audio": clip, "text": f"take {n % 9}"} for n, clip in enumerate(clips)])))
+        == []
+    )

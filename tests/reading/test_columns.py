@@ -89,7 +89,7 @@ def test_json_lines_in_a_json_file_with_keys_that_first_appear_late(tmp_path):
     lines = [*map(json.dumps, rows), '{"audio_filepath": "a.wav", "offset": 1, "duration": 2, "text": 1.50}']
     corpus = load(write(tmp_path / "m.json", "\n".join(["{broken", *lines, '{"audio_filepath": "a.wav"}'])))
     assert (corpus.layout, corpus.examples[0].seconds) == ("NeMo manifest", 2.5)
-    assert (spans(corpus)[0], spans(corpus)[-1], texts(corpus)[-1]) == ((None, None), (1, 3), "1.50")
+    assert (spans(corpus)[0], spans(corpus)[-1], texts(corpus)[-1]) == ((0, 2.5), (1, 3), "1.50")
     assert faults(corpus) == [("malformed_row", 1), ("missing_text", 303)]
 
 

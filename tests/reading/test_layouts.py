@@ -1,11 +1,8 @@
 import openpyxl
 import pytest
-import srt
-import webvtt
 from support.reading import faults, files, load, spans, texts, touch, write
 
 from eartune import DataError
-from eartune.data.subtitles import read_cues
 
 VOICE = "client_id\tpath\tsentence_id\tsentence\tup_votes\tdown_votes\tage\tlocale\tsegment\n"
 
@@ -63,7 +60,8 @@ def test_kaldi_with_segments(tmp_path):
         ("/opt/kaldi/tools/sph2pipe -f wav -p a.flac |", True),
         ("sox 'a.flac' -t wav -r 16000 -c 1 - |", True),
         ("ffmpeg -loglevel error -i a.flac -f wav -ar 16000 -ac 1 - |", True),
-        ("sph2pipe -f wav -p -c 2 a.flac |", False),
+        ("sph2pipe -f wav -p -c 2 a.flac |", True),
+        ("sph2pipe -f wav -p -c 2 -t 1:3 a.flac |", False),
         ("sox a.flac -t wav - speed 0.9 |", False),
         ("ffmpeg -ss 3 -i a.flac -f wav - |", False),
         ("flac -cd a.flac | sox - -t wav - |", False),
@@ -177,31 +175,6 @@ def test_audio_beside_text(tmp_path):
     assert faults(corpus) == [("missing_text", 0), ("unused_transcript", 0)]
     assert spans(load(tmp_path / "c.en.srt")) == [(1, 2.5)]
     assert len(load(tmp_path, need_target=False).examples) == 6
-
-
-def test_cues_lose_their_markup_and_keep_their_words(tmp_path):
-    content = (
-        "WEBVTT\n\nNOTE made by hand\n\nintro\n01:02.5 --> 01:04.000 line:0\n<v Ann>Tom &amp; I <laugh>\n\n"
-        "NOTE check this\n\n00:01:04.000 --> 00:01:05.000\n1984\n\n3\n01:05.000 --> 01:06.000\n\n"
-    )
-    cues = read_cues(write(tmp_path / "a.vtt", content))
-    assert [(c.start, c.end, c.text, c.line) for c in cues] == [
-        (62.5, 64, "Tom & I <laugh>", 6),
-        (64, 65, "1984", 11),
-    ]
-    with pytest.raises(DataError, match=r"b\.srt:2 "):
-        read_cues(write(tmp_path / "b.srt", "1\n00:0x:01,000 --> 00:00:02,000\nhi\n"))
-
-
-@pytest.mark.real
-def test_real_subtitles_agree_with_the_subtitle_libraries(corpora):
-    path = corpora / "long/chapter.srt"
-    expected = [
-        (c.start.total_seconds(), c.end.total_seconds(), c.content) for c in srt.parse(path.read_text())
-    ]
-    for name in ("chapter.srt", "chapter.vtt"):
-        assert [(cue.start, cue.end, cue.text) for cue in read_cues(path.with_name(name))] == expected
-    assert texts(load(path.with_suffix(".opus"))) == [c.text for c in webvtt.read(path.with_suffix(".vtt"))]
 
 
 def test_several_sources_are_combined_but_not_speech_with_text(tmp_path):

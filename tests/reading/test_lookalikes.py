@@ -3,10 +3,8 @@
 import gzip
 import logging
 
-import numpy as np
 import pytest
-import soundfile
-from support.reading import faults, files, labelled, load, spans, texts, touch, wav_bytes, write
+from support.reading import faults, files, labelled, load, spans, texts, touch, write
 
 from eartune import DataError
 from eartune.data.read import read_scored
@@ -100,12 +98,6 @@ def test_whole_times_under_unfamiliar_names_cut_too(tmp_path, header, times):
     assert spans(load(path)) == [(1, 3), (1, 3)]
 
 
-def test_unused_sample_counts_are_pointed_out(tmp_path, caplog):
-    path = write(tmp_path / "m.csv", "audio,start_sample,end_sample,text\na.wav,0,800,hi\na.wav,800,900,ho\n")
-    assert spans(load(path)) == [(None, None), (None, None)]
-    assert "whole recording" in caplog.text
-
-
 def test_a_cue_with_a_mistyped_arrow_is_not_read_as_speech(tmp_path):
     touch(tmp_path, "a.wav")
     cues = "1\n00:00:01,000 --> 00:00:02,000\nhi\n\n2\n00:00:03,000 {} 00:00:04,000\nho\n"
@@ -188,12 +180,3 @@ def test_a_label_file_may_begin_with_spoken_numbers(tmp_path, content, text):
     touch(tmp_path, "a.wav")
     write(tmp_path / "a.lab", content)
     assert texts(load(tmp_path)) == [text]
-
-
-def test_kaldi_may_pick_the_first_channel_only_of_a_file_with_one(tmp_path):
-    write(tmp_path / "a.wav", wav_bytes(1))
-    soundfile.write(tmp_path / "b.wav", np.zeros((16_000, 2)), 16_000)
-    write(tmp_path / "wav.scp", "".join(f"{n} sph2pipe -f wav -p -c 1 {n}.wav |\n" for n in "ab"))
-    write(tmp_path / "text", "a hi\nb ho\n")
-    corpus = load(tmp_path)
-    assert (files(corpus, tmp_path), faults(corpus)) == (["a.wav"], [("shell_command", 2)])

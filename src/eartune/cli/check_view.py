@@ -104,12 +104,12 @@ def _show_samples(samples: list[dict[str, Any]]) -> None:
         for row in samples
     ]
     lines = [""] * (len(rows) + 1)
-    for name in ("line", "audio", "seconds", "speaker", "label", "pair"):
+    for name in ("line", "audio", "channel", "seconds", "speaker", "label", "pair"):
         values = [row.get(name) for row in rows]
         if any(value is not None for value in values):
             cells = [name, *(_cell("" if value is None else str(value), CELL_WIDTH) for value in values)]
             width = max(map(cell_len, cells))
-            pad = str.rjust if name in ("line", "seconds") else set_cell_size
+            pad = str.rjust if name in ("line", "channel", "seconds") else set_cell_size
             lines = [f"{line}  {pad(cell, width)}" for line, cell in zip(lines, cells, strict=True)]
     room = max(out.width - len(lines[0]) - 2, CELL_WIDTH)
     _show_title("Sample rows")

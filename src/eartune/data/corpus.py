@@ -30,6 +30,7 @@ class Corpus:
     split: str | None = None  # which of the corpus's own splits this is
     splits: tuple[str, ...] = ()  # which of "train", "validation" and "test" it has
     stream: Stream | None = None
+    text_is_named: bool = False  # by the user, who so vouches for transcripts that look odd
 
     @classmethod
     def of(cls, name: str, outcomes: Sequence[Example | Problem], layout: str) -> "Corpus":

@@ -1,10 +1,12 @@
 """The way in for all data: a path, a hub name or a Python object becomes a `Corpus`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import replace
+from itertools import islice
 
 from eartune import progress
+from eartune.data.channels import on_chosen_channels
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.data.layouts.hub import read_hub
@@ -17,13 +19,13 @@ from eartune.data.tables import splits
 from eartune.data.tables.formats import open_table
 from eartune.data.tables.row_reader import RowReader, with_one_label_type
 from eartune.data.tables.table import Row
-from eartune.data.tables.values import as_text
 from eartune.errors import BadRowsError, DataError, RowError
 from eartune.options import DataOptions
 from eartune.paths import expanded, is_folder
 
 MAX_DRAINED_ROWS = 1_000_000
 MAX_DRAINED_BYTES = 4 << 30
+_MUST_END = "data to score must end. Take a part of it, with itertools.islice or .take()."
 
 
 def read(
@@ -36,9 +38,10 @@ def read(
 ) -> Corpus:
     """`role` picks among a corpus's own splits, unless `options.split` does.
 
-    Rows that give no example become `Corpus.problems`. Audio is found, and neither opened nor checked.
+    Rows that give no example become `Corpus.problems`. Audio is found, and not checked.
     """
-    corpus = _read(data, Request(options, modality, role, need_target))
+    corpus = on_chosen_channels(_read(data, Request(options, modality, role, need_target)), options)
+    corpus.text_is_named = options.text_column is not None
     if options.split is not None and corpus.split is None:
         progress.warn(f"{corpus.name} has no splits of its own, so all of it is read in spite of --split.")
     if modality == "text" and any(example.audio is not None for example in corpus.examples):
@@ -101,7 +104,7 @@ def all_of(corpus: Corpus) -> Corpus:
         if rows > MAX_DRAINED_ROWS or size > MAX_DRAINED_BYTES:
             raise DataError(
                 f"{corpus.name} has not ended after {rows:,} rows and {size / 2**30:.1f} GB of audio, and "
-                "data to score must end. Take a part of it, with itertools.islice or .take()."
+                + _MUST_END
             )
     whole = merged(chunks)
     return replace(corpus, examples=whole.examples, problems=whole.problems, stream=None)
@@ -116,7 +119,10 @@ def read_scored(data: object, options: DataOptions) -> list[tuple[Example, str]]
     else:
         table = table_of_object(data)
     reader = RowReader(table, request)
-    found = [(reader.split_of(row), *_scored(reader, line, row)) for line, row in table.rows]
+    limit = None if isinstance(data, str | os.PathLike | Sized) else MAX_DRAINED_ROWS + 1
+    found = [(reader.split_of(row), *_scored(reader, line, row)) for line, row in islice(table.rows, limit)]
+    if len(found) == limit:
+        raise DataError(f"{table.name} has not ended after {MAX_DRAINED_ROWS:,} rows, and {_MUST_END}")
     names = {name for name, _, _ in found if name}
     kept = {"", *(table.choose(names, request) if names else ())}
     rows = [(outcome, hypothesis) for name, outcome, hypothesis in found if name in kept]
@@ -129,7 +135,7 @@ def read_scored(data: object, options: DataOptions) -> list[tuple[Example, str]]
 
 def _scored(reader: RowReader, line: int, row: Row) -> tuple[Example | Problem, str]:
     try:
-        if (hypothesis := as_text(row.get(reader.columns["hypothesis"]), "hypothesis")) is None:
+        if (hypothesis := reader.text(row, "hypothesis", "hypothesis")) is None:
             raise RowError("missing_hypothesis", "The row has no hypothesis.", 'Write "" for no output.')
     except RowError as error:
         return Problem.of(error, reader.table.name, line), ""

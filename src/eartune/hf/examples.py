@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from eartune.data.example import Example, Problem
+from eartune.data.markers import as_taught
 from eartune.data.objects import as_row
 from eartune.data.objects.converter import RowConverter
 from eartune.data.request import Modality, Request
@@ -51,6 +52,12 @@ class RowReader:
         self._converters: dict[tuple[str, ...], RowConverter] = {}
 
     def read(self, items: Sequence[object]) -> list[Read]:
+        keep_markers = self.request.options.keep_markers
+        return [
+            read._replace(example=as_taught(read.example, keep_markers)) for read in self._as_given(items)
+        ]
+
+    def _as_given(self, items: Sequence[object]) -> list[Read]:
         if len(reads := [item for item in items if isinstance(item, Read)]) == len(items):  # from a file
             return reads
         try:

@@ -5,7 +5,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 
@@ -63,12 +63,13 @@ def parse_config(text: str, path: Path) -> dict[str, Any]:
 
 def _typed(option: Option, value: object, config: Path) -> object:
     kind = option.parsed_as
-    if option.metavar == "DATA" and isinstance(value, list):
+    if (option.metavar == "DATA" or option.repeatable) and isinstance(value, list):
         return [_typed(option, item, config) for item in value]
     if option.is_path and isinstance(value, str):
         beside = config.parent / value  # as on the command line, or else beside the file
         return str(beside) if beside.exists() and not Path(value).exists() else value
-    if kind is not str or isinstance(value, str) or (type(value) is int and option.metavar == "COLUMN"):
+    may_be_number = option.metavar == "COLUMN" or int in get_args(option.type)
+    if kind is not str or isinstance(value, str) or (type(value) is int and may_be_number):
         try:
             return _SWITCH[str(value).lower()] if kind is bool else kind(str(value))
         except (KeyError, ValueError):
@@ -83,7 +84,7 @@ def stored_options(given: Mapping[str, Any]) -> dict[str, Any]:
         for name, option in options_of("train").items()
         if option.stored or name in DataOptions.declared
     }
-    return {name: value for name, value in stored.items() if value}
+    return {name: value for name, value in stored.items() if value or type(value) is int}  # channel 0
 
 
 def stored_paths(value: object) -> str | list[str] | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from eartune import progress
 from eartune.audio.measure import Measure
-from eartune.data.audit import repeats, rules
+from eartune.data.audit import lookalikes, repeats, rules
 from eartune.data.audit.measuring import measure_all
 from eartune.data.audit.repeats import Digests
 from eartune.data.corpus import Corpus
@@ -62,11 +62,14 @@ def audit(
     digests, sources = array("Q"), array("Q")
     formats: Counter[tuple[int, int]] = Counter()
 
+    odd = lookalikes.odd_transcripts(corpus.examples, corpus.text_is_named)
     clips = (example.audio for example in corpus.examples)
     measures = measure_all(clips) if is_speech else (None for _ in clips)
     with closing(measures), progress.task("Checking", len(corpus.examples)) as advance:
         for example, measure in zip(corpus.examples, measures, strict=True):
             example, found = _judged(example, measure, decode_labels)
+            if problem := odd.get(len(is_usable)):
+                found.append(problem)
             if faults and not _has_error(found):
                 found += faults(example)
             problems += found
@@ -85,8 +88,7 @@ def audit(
 
     decoded, encoded = np.array(digests, np.uint64), np.array(sources, np.uint64)
     problems += repeats.duplicates(examples, decoded)
-    if not is_speech:
-        problems += repeats.lookalike_labels(examples)
+    problems += lookalikes.constant_transcript(examples) if is_speech else repeats.lookalike_labels(examples)
     unread = {(each.file, each.line or each.message) for each in corpus.problems if each.severity == "error"}
     rows = len(corpus.examples) + len(unread)
     return Audit(corpus.name, rows, examples, rejected, is_usable, problems, decoded, encoded, formats)

@@ -38,14 +38,14 @@ def text_problems(example: Example) -> Iterator[Problem]:
 
 
 def _level_faults(example: Example, measure: Measure) -> Iterator[tuple[str, str, str]]:
+    if measure.channels_differ:
+        yield (
+            "different_channels",
+            "has clearly different channels, as the sides of a call are, and they are mixed",
+            "Pick one with --channel N, or give each row its own in a channel column.",
+        )
     if measure.swing < SILENT_LEVEL:
-        if measure.channels > 1 and measure.peak > 30 * SILENT_LEVEL:
-            yield (
-                "silent_audio",
-                "is silent once its channels are mixed",
-                "If one channel is the other inverted, save only one of them.",
-            )
-        elif example.text.strip():
+        if example.text.strip():
             level = f"peaks at {20 * math.log10(measure.swing):.0f} dB" if measure.swing else "never moves"
             yield (
                 "silent_audio",

@@ -1,8 +1,9 @@
-"""Common Voice releases: `train.tsv` beside `clips/`, and the first one's `cv-valid-train.csv`."""
+"""Common Voice releases: `train.tsv` beside `clips/`, the first one's `cv-valid-train.csv`, and `ss-corpus-*.tsv`."""
 
 from itertools import islice
 from pathlib import Path
 
+from eartune.data.layouts.dialects import spontaneous
 from eartune.data.layouts.parts import Parts, subfolders
 from eartune.data.request import Request
 from eartune.data.textfile import open_bytes
@@ -18,6 +19,8 @@ def read(path: Path, request: Request) -> Parts | None:
             table.stem.removeprefix("cv-").removeprefix("valid-"): table for table in path.glob("cv-*.csv")
         }
         return Parts({name: [table] for name, table in names.items()}, LAYOUT)
+    if answers := sorted(path.glob(f"{spontaneous.PREFIX}*.tsv")):
+        return Parts({"": answers})
     if not _is_release(path):
         languages = [folder for folder in subfolders(path)[:300] if _is_release(folder)]
         if len(languages) > 1:

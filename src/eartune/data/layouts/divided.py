@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from eartune import progress
+from eartune.data import timed
 from eartune.data.layouts import sidecars
 from eartune.data.layouts.parts import Parts, data_tables_in, subfolders, table_stem, tables_in, walk
 from eartune.data.request import Request
@@ -78,7 +79,7 @@ def split_folders(path: Path, request: Request) -> Parts | None:
 def _is_transcribed(folder: Path) -> bool:
     """Whether recordings lie beside their transcripts, unlike those that the splits' manifests point to."""
     for _, names in islice(walk(folder), 5):
-        stems = {name[:-4] for name in names if name.lower().endswith(sidecars.SUFFIXES)}
+        stems = {name.rpartition(".")[0] for name in names if name.lower().endswith(sidecars.SUFFIXES)}
         if any(is_audio_name(name) and name.rpartition(".")[0] in stems for name in names):
             return True
     return False
@@ -98,6 +99,6 @@ def wrapper(path: Path, request: Request) -> Parts | None:
     if len(inner) != 1 or data_tables_in(path):
         return None
     beside = (entry.name.lower() for entry in path.iterdir())
-    if any(is_audio_name(name) or name.endswith((".srt", ".vtt", ".lab")) for name in beside):
+    if any(is_audio_name(name) or name.endswith((*timed.SUFFIXES, ".lab")) for name in beside):
         return None
     return Parts({"": inner})

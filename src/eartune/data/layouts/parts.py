@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from eartune.audio.channels import count_channels
+from eartune.audio.clip import FileClip
 from eartune.data.request import Request
-from eartune.data.tables.formats import TABLE_SUFFIXES
+from eartune.data.tables.formats import TABLE_SUFFIXES, table_suffix
 from eartune.data.textfile import TextFile
+from eartune.errors import DataError
 
 NOT_DATA = re.compile(r"(readme|licen[cs]e|copying|notes?|requirements|dataset_infos?|changelog)\b", re.I)
 _CLUTTER = ("__MACOSX", "__pycache__", "node_modules")
@@ -30,10 +33,14 @@ def subfolders(folder: Path) -> list[Path]:
     return _entries(folder, folders=True)
 
 
+def files_in(folder: Path) -> list[Path]:
+    return _entries(folder, folders=False)
+
+
 def tables_in(folder: Path) -> list[Path]:
     """Files named as tables are, the preferred formats first."""
-    tables = [path for path in _entries(folder, folders=False) if _suffix(path) in TABLE_SUFFIXES]
-    return sorted(tables, key=lambda path: TABLE_SUFFIXES.index(_suffix(path)))
+    tables = [path for path in files_in(folder) if table_suffix(path) in TABLE_SUFFIXES]
+    return sorted(tables, key=lambda path: TABLE_SUFFIXES.index(table_suffix(path)))
 
 
 def data_tables_in(folder: Path) -> list[Path]:
@@ -42,10 +49,6 @@ def data_tables_in(folder: Path) -> list[Path]:
 
 def table_stem(path: Path) -> str:
     return Path(path.name.removesuffix(".gz")).stem.lower()
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).suffix.lower()
 
 
 def _entries(folder: Path, folders: bool) -> list[Path]:
@@ -66,6 +69,14 @@ def walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
         seen.add(real)
         inner[:] = sorted(filter(_is_visible, inner))
         yield Path(folder), sorted(filter(_is_visible, files))
+
+
+def channel_in(path: str, channel: int | None) -> int | None:
+    """For formats that name a side even of a recording that holds only that one."""
+    try:
+        return None if channel is None or count_channels(FileClip(path, 0.0, 0.01)) == 1 else channel
+    except DataError:  # the audit says what is wrong with the file
+        return channel
 
 
 def keyed_lines(path: Path, request: Request) -> Iterator[tuple[int, str, str]]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from eartune.data.corpus import Corpus
-from eartune.data.layouts import common_voice, divided, kaldi, ljspeech, manifest, prompts, sidecars
+from eartune.data.layouts import common_voice, divided, kaldi, ljspeech, manifest, prompts, sidecars, stm
+from eartune.data.layouts.dialects import lhotse
 from eartune.data.layouts.parts import Parts, subfolders, tables_in
 from eartune.data.merge import combine
 from eartune.data.request import Request
@@ -18,12 +19,14 @@ LAYOUTS: tuple[Layout, ...] = (
     kaldi.read,
     common_voice.read,
     divided.saved_dataset,
+    lhotse.manifests,
     divided.split_tables,
     ljspeech.read,
     manifest.audiofolder,
     divided.split_folders,
     prompts.voxforge,
     prompts.librispeech,
+    stm.read,
     divided.wrapper,
     sidecars.read,
     manifest.table_file,

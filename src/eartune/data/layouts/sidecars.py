@@ -1,25 +1,31 @@
-"""Recordings with a `.srt`, `.vtt`, `.lab` or `.txt` file of the same name, beside them or in a twin folder."""
+"""Recordings with a transcript of the same name, timed or not, beside them or in a twin folder."""
 
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from eartune.audio.clip import FileClip
+from eartune.data import timed
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.data.layouts.parts import NOT_DATA, data_tables_in, walk
 from eartune.data.request import HAVE_THEM_WRITTEN, Request
-from eartune.data.subtitles import read_cues
 from eartune.data.tables.paths import is_audio_name, preference
 from eartune.data.tables.recordings import span
 from eartune.data.tables.values import composed
 from eartune.data.textfile import read_text
+from eartune.data.timed.elan import linked_stems
 from eartune.errors import DataError, RowError
+from eartune.options import DataOptions
 
 LAYOUT = "audio beside text"
-SUFFIXES = (".srt", ".vtt", ".lab", ".txt")  # timed ones first
+# In order of preference. Aligners leave their tiers of single words beside the sentences in a .lab or a .txt.
+_USUAL = (".srt", ".vtt", ".lab", ".txt")
+SUFFIXES = tuple(dict.fromkeys((*_USUAL, *timed.SUFFIXES)))
 _TIMED_LABEL = re.compile(r"[\d.]+\s+([\d.]+)\s+(\S.*)")
 Key = tuple[Path, str]  # a folder and a stem
 
@@ -27,8 +33,10 @@ Key = tuple[Path, str]  # a folder and a stem
 def read(path: Path, request: Request) -> Corpus | None:
     if path.is_dir():
         recordings, texts = _index(walk(path))
-    elif is_audio_name(path.name) or path.suffix.lower() in SUFFIXES[:3]:
+    elif is_audio_name(path.name) or path.suffix.lower() in SUFFIXES:
         recordings, texts = _index_around(path)
+        if path.suffix.lower() == ".txt" and not (recordings and timed.read_timed(path, request.options)):
+            return None
     else:
         return None
     pairs = _paired(recordings, texts)
@@ -38,7 +46,7 @@ def read(path: Path, request: Request) -> Corpus | None:
         return None
     if not pairs and request.need_target:
         raise DataError(
-            f"{path} has audio and no transcripts. Put a .txt, .lab, .srt or .vtt file of the same name "
+            f"{path} has audio and no transcripts. Put subtitles or a .txt file of the same name "
             f"beside each recording, or give a table with the columns audio and text. {HAVE_THEM_WRITTEN}"
         )
     outcomes = [o for key, audio in recordings.items() for o in _rows(audio, pairs.get(key), request)]
@@ -65,12 +73,22 @@ def _index(folders: Iterator[tuple[Path, list[str]]]) -> tuple[dict[Key, Path], 
 def _index_around(file: Path) -> tuple[dict[Key, Path], dict[Key, Path]]:
     """For one recording or one subtitle file, which is then the one used."""
     if is_audio_name(file.name):
-        names = [file.stem + suffix for suffix in SUFFIXES] + [file.name + ".txt"]
+        names = [file.stem + suffix for suffix in (*SUFFIXES, ".TextGrid")] + [file.name + ".txt"]
         names = [name for name in names if os.path.isfile(file.parent / name)]  # noqa: PTH113 (any length)
     else:
         stems = _stems(file.name)
-        names = [p.name for p in file.parent.iterdir() if is_audio_name(p.name) and p.stem in stems]
+        beside = [path for path in file.parent.iterdir() if is_audio_name(path.name)]
+        names = [path.name for path in beside if path.stem in stems]
+        if not names and (linked := _linked(file)):
+            names = [path.name for path in beside if path.stem in linked]
     return _index(iter([(file.parent, [file.name, *names])]))
+
+
+def _linked(text: Path) -> list[str]:
+    """An ELAN file names its recordings itself. If it is damaged, that shows when it is read."""
+    with suppress(DataError):
+        return linked_stems(text, read_text(text)) if text.suffix.lower() == ".eaf" else []
+    return []
 
 
 def _stems(name: str) -> list[str]:
@@ -100,8 +118,14 @@ def _paired(recordings: dict[Key, Path], texts: dict[Key, Path]) -> dict[Key, Pa
                 for t in anywhere.get(stem, ())
                 if t.parent.name == folder.name or (namesakes[stem] == 1 and t.parent.name not in homes)
             ]
+        found = [text for text in found if text.suffix.lower() in _USUAL] or found
         if len(found) == 1:
             pairs[folder, stem] = found[0]
+    for text in sorted(set(texts.values()) - set(pairs.values())):
+        linked = (
+            key for stem in _linked(text) if (key := (text.parent, stem)) in recordings and key not in pairs
+        )
+        pairs |= dict.fromkeys(islice(linked, 1), text)
     return pairs
 
 
@@ -114,31 +138,36 @@ def _rows(audio: Path, text: Path | None, request: Request) -> Iterator[Example 
         yield Example(audio=FileClip(path), file=str(audio))
     else:
         try:
-            yield from _transcribed(path, text, request.options.encoding)
+            yield from _transcribed(path, text, request.options)
         except DataError as error:
             yield Problem("unreadable_text", "error", str(text), 0, str(error))
 
 
-def _transcribed(audio: str, file: Path, encoding: str | None) -> Iterator[Example | Problem]:
-    if file.suffix.lower() not in (".srt", ".vtt"):
-        lines = [line.strip() for line in read_text(file, encoding).splitlines() if line.strip()]
-        matches = [match for line in lines if (match := _TIMED_LABEL.fullmatch(line))]
-        # One line that begins with small whole numbers is a sentence: "10 20 or more".
-        is_sentence = len(matches) == 1 and matches[0][1].isdigit() and len(matches[0][1]) < 4
-        timed = [] if is_sentence else [match[2] for match in matches]
-        # HTK's labels and TIMIT's sentences begin with their times.
-        has_times = file.suffix.lower() == ".lab" or any(
-            file.with_suffix(s).exists() for s in (".PHN", ".phn")
-        )
-        words = timed if has_times and len(timed) == len(lines) and not "".join(timed).isdigit() else lines
-        yield Example(composed(" ".join(words)), FileClip(audio), file=str(file), line=1)
+def _transcribed(audio: str, file: Path, options: DataOptions) -> Iterator[Example | Problem]:
+    found = timed.read_timed(file, options, Path(audio))
+    if found is None:
+        yield Example(_untimed(file, options.encoding), FileClip(audio), file=str(file), line=1)
         return
-    cues = read_cues(file, encoding)
-    if not cues:
+    if not found.cues and not found.left_out:
         raise DataError(f"{file} has no cues with text.")
-    for cue in cues:
+    yield from timed.omissions(file, found)
+    for cue in found.cues:
         try:
             start, end, seconds = span(cue.start, cue.end)
-            yield Example(cue.text, FileClip(audio, start, end), seconds, file=str(file), line=cue.line)
+            yield Example(
+                cue.text, FileClip(audio, start, end), seconds, cue.speaker, file=str(file), line=cue.line
+            )
         except RowError as error:
             yield Problem.of(error, str(file), cue.line)
+
+
+def _untimed(file: Path, encoding: str | None) -> str:
+    lines = [line.strip() for line in read_text(file, encoding).splitlines() if line.strip()]
+    matches = [match for line in lines if (match := _TIMED_LABEL.fullmatch(line))]
+    # One line that begins with small whole numbers is a sentence: "10 20 or more".
+    is_sentence = len(matches) == 1 and matches[0][1].isdigit() and len(matches[0][1]) < 4
+    labels = [] if is_sentence else [match[2] for match in matches]
+    # HTK's labels and TIMIT's sentences begin with their times.
+    has_times = file.suffix.lower() == ".lab" or any(file.with_suffix(s).exists() for s in (".PHN", ".phn"))
+    words = labels if has_times and len(labels) == len(lines) and not "".join(labels).isdigit() else lines
+    return composed(" ".join(words))

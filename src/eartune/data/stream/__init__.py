@@ -7,6 +7,7 @@ from itertools import chain, count, islice
 from pathlib import Path
 
 from eartune.audio.clip import ArrayClip, BytesClip
+from eartune.data.channels import on_chosen_channels
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.data.request import Request
@@ -23,7 +24,9 @@ LAYOUT = "stream"
 
 def held_bytes(example: Example) -> int:
     if isinstance(example.audio, ArrayClip):
-        return example.audio.samples.nbytes
+        return sum(
+            array.nbytes for array in (example.audio.samples, example.audio.frames) if array is not None
+        )
     return len(example.audio.data) if isinstance(example.audio, BytesClip) else 0
 
 
@@ -67,7 +70,9 @@ class _Buffers(Iterator[Corpus]):
                 break
         if not outcomes and not self.reader.table.problems:
             raise StopIteration
-        return replace(self.reader.gathered(outcomes, LAYOUT), split=self.split)
+        # Before the chunk is copied, for a spool keeps only what is heard of an array.
+        chunk = on_chosen_channels(self.reader.gathered(outcomes, LAYOUT), self.reader.request.options)
+        return replace(chunk, split=self.split)
 
 
 class _Repeatable:

@@ -6,15 +6,17 @@ Here a quote counts only if it closes properly; otherwise it is part of the text
 
 import re
 from collections.abc import Iterator
-from itertools import islice, tee
+from itertools import tee
 
 from eartune.data.tables.paths import is_audio_name
 from eartune.data.textfile import MAX_LINE_CHARACTERS
+from eartune.errors import DataError
 
 Lines = Iterator[tuple[int, str]]
 Records = Iterator[tuple[int, list[str]]]
 
-MAX_LINES_IN_ROW = 1000
+MAX_QUOTED_CHARACTERS = 32 * MAX_LINE_CHARACTERS  # that are searched for a closing quote
+_JUDGED_LINES = 1000
 MAX_COLUMNS = 2000
 ONE_COLUMN = "\n"  # a delimiter that no line holds
 
@@ -39,7 +41,7 @@ class Splitter:
                 yield number, self._plain(line)
                 continue
             cells, is_open = self._split(line)
-            joined, lines = self._joined(line, lines, width) if is_open else (None, lines)
+            joined, lines = self._joined(number, line, lines, width) if is_open else (None, lines)
             if joined:
                 cells = joined
             elif len(cells) == 1 and width > 1 and len(inner := self._split(cells[0])[0]) == width:
@@ -71,13 +73,13 @@ class Splitter:
             position = end + len(self.delimiter)
         return cells, is_open
 
-    def _joined(self, first: str, rest: Lines, width: int) -> tuple[list[str] | None, Lines]:
+    def _joined(self, number: int, first: str, rest: Lines, width: int) -> tuple[list[str] | None, Lines]:
         """The cells of a record that runs over several lines, if it is one, and the lines that are left."""
         rest, ahead = tee(rest)
         lines, size, attempts = [first], len(first), 0
-        for _, line in islice(ahead, MAX_LINES_IN_ROW - 1):
+        for _, line in ahead:
             lines.append(line)
-            size += len(line)
+            size += len(line) + 1
             if not self._stays_open.fullmatch(line):
                 if not self._closes.match(line):
                     break
@@ -85,7 +87,12 @@ class Splitter:
                 if not is_open:
                     return (None, rest) if self._are_rows(lines, width or len(cells)) else (cells, ahead)
                 attempts += 1
-            if size >= MAX_LINE_CHARACTERS or attempts >= (width or 20):
+            if size >= MAX_QUOTED_CHARACTERS and not self._are_rows(lines[:_JUDGED_LINES], width):
+                raise DataError(
+                    f"Line {number} opens a quote that is not closed within the limit of "
+                    f"{MAX_QUOTED_CHARACTERS:,} characters. Close it, or write it twice if it is text."
+                )
+            if size >= MAX_QUOTED_CHARACTERS or attempts >= (width or 20):
                 break
         return None, rest
 

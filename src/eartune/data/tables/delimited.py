@@ -55,13 +55,14 @@ def open_delimited(file: TextFile, request: Request) -> Table:
 
 
 def _head(lines: Lines) -> list[tuple[int, str]]:
-    """Enough lines to tell the file's form from, beginning with the first that is not empty."""
+    """Enough lines to tell the file's form from, from the first that is not empty to the end of a quoted cell."""
     head: list[tuple[int, str]] = []
-    size = filled = 0
+    size = filled = quotes = 0
     for number, line in dropwhile(lambda entry: not entry[1].strip(), lines):
         head.append((number, line))
         size, filled = size + len(line) + 1, filled + bool(line.strip())
-        if filled >= 5 * SAMPLE_ROWS or size > MAX_LINE_CHARACTERS:
+        quotes += line.count('"')
+        if (filled >= 5 * SAMPLE_ROWS and quotes % 2 == 0) or size > MAX_LINE_CHARACTERS:
             break
     return head
 

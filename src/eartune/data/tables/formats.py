@@ -4,6 +4,7 @@ from pathlib import Path
 
 from eartune.data.request import Request
 from eartune.data.tables.delimited import open_delimited
+from eartune.data.tables.foreign import advice_on_foreign
 from eartune.data.tables.jsonfile import is_json, open_json
 from eartune.data.tables.table import Table
 from eartune.data.tables.workbook import open_workbook
@@ -15,6 +16,10 @@ TABLE_SUFFIXES = (
     *(".parquet", ".arrow", ".feather", ".jsonl", ".ndjson", ".json"),
     *(".tsv", ".csv", ".psv", ".xlsx", ".xlsm", ".xls", ".ods", ".txt"),
 )
+
+
+def table_suffix(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).suffix.lower()
 
 
 def open_table(path: Path, request: Request) -> Table:
@@ -34,5 +39,7 @@ def open_table(path: Path, request: Request) -> Table:
         raise DataError(f"{path} is an archive. Unpack it, and give the folder.")
     if head.startswith(b"version https://git-lfs"):
         raise DataError(f"{path} only points to its content. Fetch that with `git lfs pull`.")
+    if (advice := advice_on_foreign(path, head)) is not None:
+        raise DataError(f"{path} {advice}")
     file = TextFile(path, request.options.encoding)
     return open_json(file, request) if is_json(file) else open_delimited(file, request)

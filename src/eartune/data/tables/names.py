@@ -19,8 +19,12 @@ _NAMES = {
         label_name label_text gold_label tag y""",
     "speaker": """speaker speaker_id client_id speaker_name spk spk_id spkr talker reader reader_id voice
         sprecher locuteur hablante""",
-    "language": "language locale lang language_code lang_code source_lang",
-    "task": "task",
+    "language": "language locale lang language_code lang_code source_lang source_language src_lang",
+    "target_language": "target_lang target_language tgt_lang",
+    "task": "task taskname",
+    "channel": "channel channel_id channel_index channel_selector audio_channel kanal",
+    "text_file": """text_filepath text_path text_file text_filename txt_path txt_file transcript_path
+        transcript_file transcript_filepath transcription_path transcription_file""",
     "labelled_by": "labelled_by",
     "rate": "sampling_rate sample_rate sr rate fs",
     "start": "start start_time begin begin_time offset onset time_start segment_start start_ts t_start",
@@ -46,8 +50,9 @@ PAIRS = (
 )
 TASKS = {
     **dict.fromkeys(("transcribe", "transcription", "asr"), "transcribe"),
-    **dict.fromkeys(("translate", "translation", "ast"), "translate"),
+    **dict.fromkeys(("translate", "translation", "ast", "s2t_translation"), "translate"),
 }
+TRANSLATIONS = ("translation", "translatedtext", "targettext", "tgttext")
 REFERENCES = ("reference", "ref", "referencetext", "groundtruth", "truth")
 # Beside a recording, these are remarks on it more often than they are its words.
 REMARKS = ("comment", "commenttext", "review")

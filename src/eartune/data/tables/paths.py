@@ -22,7 +22,18 @@ AUDIO_SUFFIXES = (
     *(".opus", ".ogg", ".oga", ".m4a", ".mp3", ".aac", ".wma", ".amr", ".3gp", ".m4b", ".mka", ".mp2"),
     *(".webm", ".mp4", ".mkv", ".mov", ".avi"),
 )
-_USUAL_FOLDERS = ("clips", "wavs", "wav", "audio", "audios", "audio_files", "recordings", "flac", "mp3")
+_USUAL_FOLDERS = (
+    "clips",
+    "wavs",
+    "wav",
+    "audio",
+    "audios",
+    "audio_files",
+    "recordings",
+    "flac",
+    "mp3",
+    "sph",
+)
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+]{1,15}://")
 _MAX_PATH = 4096
 

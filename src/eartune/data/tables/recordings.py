@@ -9,18 +9,21 @@ from itertools import islice
 import numpy as np
 
 from eartune import progress
-from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip, fetched
+from eartune.audio.channels import channel_number
+from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip, fetched, on_channel
 from eartune.audio.shapes import SAMPLE_KEYS, to_clip
+from eartune.data.example import Example
 from eartune.data.tables import names
 from eartune.data.tables.paths import PathFinder
-from eartune.data.tables.table import Row, Table
+from eartune.data.tables.table import Row, Table, shown
 from eartune.data.tables.times import as_seconds
-from eartune.data.tables.values import as_text, as_vector, is_blank, unpadded
+from eartune.data.tables.values import as_text, as_vector, is_blank, scalar, unpadded
 from eartune.errors import DataError, RowError
 from eartune.options import SAMPLING_RATE, Seconds
 
 Span = tuple[Seconds | None, Seconds | None, Seconds | None]  # start, end and length
 
+_MIXED = ("average", "mix", "mixed", "both", "mono", "stereo")
 _PROBED_ROWS = 5
 _SAME_LENGTH = 0.15  # seconds; more than a lossy codec's padding
 
@@ -61,7 +64,26 @@ class Recordings:
             clip = DeferredClip(
                 partial(self._again, fetch, line), f"The audio of row {line} of {self.table.name}"
             )
-        return clip, seconds
+        return on_channel(clip, self._channel(row)), seconds
+
+    def from_the_beginning(self, example: Example) -> Example:
+        """In a table with offsets, as NeMo has them, a duration without one cuts from 0."""
+        clip = example.audio
+        if isinstance(clip, FileClip) and clip.start is clip.end is None and example.seconds:
+            return replace(example, audio=replace(clip, start=0.0, end=example.seconds))
+        return example
+
+    @property
+    def has_offsets(self) -> bool:
+        return self.columns.get("start", "").lower() == "offset" and not self.already_cut
+
+    def _channel(self, row: Row) -> int | None:
+        if "channel" not in self.columns or is_blank(cell := scalar(row.get(self.columns["channel"]))):
+            return None
+        if (number := channel_number(cell)) is None and str(cell).lower() not in _MIXED:
+            fix = "Write 0 or 1, A or B, left or right, or nothing to mix them."
+            raise RowError("bad_channel", f"The channel is {shown(cell)}.", fix)
+        return number
 
     def _again(self, fetch: Callable[[int], Row], line: int) -> FileClip | BytesClip | ArrayClip:
         return fetched(self._cut(fetch(line))[0])
@@ -98,7 +120,9 @@ class Recordings:
             if start is not None and end is None:
                 raise
             duration = None  # only a hint here, and the audit measures it
-        return span(start, end, duration)
+        return span(
+            start, end, None if duration == 0 and self.has_offsets else duration
+        )  # NeMo's "to the end"
 
     def _time(self, row: Row, role: str) -> Seconds | None:
         if (column := self.columns.get(role)) is None:
@@ -150,15 +174,17 @@ def span(start: Seconds | None, end: Seconds | None, duration: Seconds | None = 
 def _between(clip: Clip, start: Seconds | None, end: Seconds | None) -> Clip:
     clip = fetched(clip)
     if isinstance(clip, FileClip):
-        return FileClip(clip.path, start, end)  # for every row, and `replace` is slower
+        return FileClip(clip.path, start, end, clip.channel)  # for every row, and `replace` is slower
     if isinstance(clip, BytesClip):
         return replace(clip, start=start, end=end)
     length = len(clip.samples) / clip.rate
     if max(start or 0, end or 0) > length + _SAME_LENGTH:
         message = f"The row's times reach {end or start:g} s, and its audio lasts {length:.2f} s."
         raise RowError("bad_time", message, "Give times in seconds from the start of this audio.")
-    last = None if end is None else round(end * clip.rate)
-    return ArrayClip(clip.samples[round((start or 0) * clip.rate) : last], clip.rate)
+    part = slice(round((start or 0) * clip.rate), None if end is None else round(end * clip.rate))
+    return replace(
+        clip, samples=clip.samples[part], frames=None if clip.frames is None else clip.frames[part]
+    )
 
 
 def _path_in(value: object) -> str | None:

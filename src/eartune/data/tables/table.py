@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -28,6 +29,12 @@ class Table:
     fetch: Callable[[int], Row] | None = None
     split: str | None = None  # the sheet, the document's key or the split column's value that is read
     splits: tuple[str, ...] = ()
+
+    def first_row(self) -> Row:
+        """Which `rows` then still gives. Empty if there is none."""
+        first = list(islice(self.rows, 1))
+        self.rows = chain(first, self.rows)
+        return first[0][1] if first else {}
 
     def refuse(self, line: int, message: str, fix: str) -> None:
         self.problems.append(Problem("malformed_row", "error", self.name, line, message, fix))

@@ -6,9 +6,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from eartune.data.audit import Audit, DecodeLabels, Faults, audit, overlap
+from eartune.data.audit.lookalikes import class_per_row
 from eartune.data.audit.repeats import single_class
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
+from eartune.data.markers import as_taught, marker_count
 from eartune.data.read import read
 from eartune.data.request import Modality
 from eartune.data.tables.splits import role_of
@@ -51,8 +53,10 @@ def check(
     checks = _ModelChecks() if model is None else _checks_of(model, loading, settings)
 
     corpus = read(data, options, modality=checks.modality)
-    training = _audit(corpus, checks.to_learn, checks)
-    problems, compared = [*training.problems, *single_class(training.examples)], []
+    training = _audit(corpus, _as_taught(checks.to_learn, options), checks)
+    rows, compared = training.examples, []
+    problems = [*training.problems, *single_class(rows), *class_per_row(rows)]
+    problems += marker_count(rows, options.keep_markers)
     modality = checks.modality or _modality_of(corpus)
     for other, stops_training in _evaluation_data(data, eval, corpus, options, modality):
         evaluation = _audit(other, _once_trained(checks.to_predict, training), checks)
@@ -103,6 +107,10 @@ def _checks_of(model: "PathLike | Model", loading: LoadOptions, settings: TrainS
     return _ModelChecks(
         loaded._name, predictor.traits.modality, to_learn, to_predict, predictor.learner.decode_labels
     )
+
+
+def _as_taught(faults: Faults | None, options: DataOptions) -> Faults | None:
+    return faults and (lambda row: faults(as_taught(row, options.keep_markers)))
 
 
 def _once_trained(faults: Faults | None, training: Audit) -> Faults | None:

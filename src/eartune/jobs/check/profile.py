@@ -55,6 +55,7 @@ def _row(example: Example) -> dict[str, Any]:
     optional = {
         "start": start,
         "end": end,
+        "channel": clip and clip.channel,
         "speaker": example.speaker,
         "language": example.language,
         "task": example.task,

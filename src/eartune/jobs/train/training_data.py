@@ -12,11 +12,13 @@ import numpy as np
 
 from eartune.audio.clip import FileClip
 from eartune.data.audit import Audit, Faults, audit
+from eartune.data.audit.lookalikes import class_per_row
 from eartune.data.audit.repeats import Digests
 from eartune.data.corpus import Corpus, Stream
 from eartune.data.example import Example
 from eartune.data.fingerprint import fingerprint
 from eartune.data.holdout import hold_out
+from eartune.data.markers import for_teaching
 from eartune.data.read import all_of, read
 from eartune.data.request import Role
 from eartune.data.tables.splits import role_of
@@ -46,6 +48,7 @@ class TrainingData:
     stream: Stream | None = None
     skipped_elsewhere: int = 0  # of `skipped`, the rows of validation and test data
     held_digests: Digests | tuple[()] = ()  # the validation rows that were taken from a stream
+    keep_markers: bool = False
 
     @property
     def seconds(self) -> Seconds:
@@ -58,6 +61,7 @@ class TrainingData:
         decode_labels = family.learner.decode_labels
         skipped = self.skipped_elsewhere
         for chunk in self.stream.chunks(spool):
+            chunk = for_teaching(chunk, self.keep_markers)
             checked = audit(chunk, faults=faults, decode_labels=decode_labels)
             if checked.skipped and not self.settings.skip_bad:  # this raises, with every bad row
                 strict_audit(chunk, faults=faults, decode_labels=decode_labels)
@@ -108,7 +112,9 @@ def gather_data(
         source.examples = [replace(example, text="", label_ids=None) for example in source.examples]
         return audited(source, partial(family.input_faults, options=DecodeOptions()), is_transcribed=False)
 
-    if training := audited(corpus, partial(family.learner.faults, settings=settings)):
+    taught = for_teaching(corpus, reading.keep_markers)
+    taught.problems += class_per_row(corpus.examples)
+    if training := audited(taught, partial(family.learner.faults, settings=settings)):
         settings = family.learner.settle(training.examples, settings)
         if labelled := sum(bool(example.labelled_by) for example in training.examples):
             note(f"{labelled:,} of the {len(training.examples):,} rows are model-labelled.")
@@ -127,7 +133,7 @@ def gather_data(
     data = TrainingData(
         training.examples, settings, {}, sum(found.skipped for found in sets), stream=corpus.stream
     )
-    data.skipped_elsewhere = data.skipped - training.skipped
+    data.skipped_elsewhere, data.keep_markers = data.skipped - training.skipped, reading.keep_markers
     data.tests = [ScoredSet(found.name, found.examples, fingerprint(found)) for found in tests if found]
     data.fingerprint["training"] = fingerprint(training)
     for number, found in enumerate(kept, 1):
@@ -170,7 +176,7 @@ def validation_manifest(examples: Sequence[Example]) -> bytes | None:
     for example in examples:
         row: dict[str, Any] = {}
         if isinstance(clip := example.audio, FileClip):
-            row = {"audio": clip.path, "start": clip.start, "end": clip.end}
+            row = {"audio": clip.path, "start": clip.start, "end": clip.end, "channel": clip.channel}
         elif clip is not None:
             return None
         names = ("text", "pair", "label", "speaker", "language", "task", "labelled_by")

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from eartune.audio.channels import channel_number
 from eartune.audio.clip import FileClip
-from eartune.audio.measure import measure
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
-from eartune.data.layouts.kaldi.commands import file_of
-from eartune.data.layouts.parts import keyed_lines
+from eartune.data.layouts.kaldi.commands import source_of
+from eartune.data.layouts.parts import channel_in, keyed_lines
 from eartune.data.request import Request
 from eartune.data.tables.paths import PathFinder
 from eartune.data.tables.recordings import Span, span
@@ -33,7 +33,7 @@ def read(path: Path, request: Request) -> Corpus | None:
     outcomes: list[Example | Problem] = []
     lists = {file: _entries(folder / file, request, outcomes) for file in _LISTS}
     paths = PathFinder(folder / "wav.scp", request.options.audio_root, levels_up=2)
-    is_mono = cache(lambda file: _is_mono(paths.find(file)))
+    picked = cache(channel_in)  # recipes ask for the first channel even of a file that has only one
     listing = "segments" if lists["segments"] else "wav.scp"
 
     for name in lists["text"] | lists[listing]:
@@ -45,11 +45,13 @@ def read(path: Path, request: Request) -> Corpus | None:
                 raise RowError("missing_audio", f"{shown(name)} is not in {listing}.", "Add or delete it.")
             if "text" not in listed and request.need_target:
                 raise RowError("missing_text", f"{shown(name)} is not in text.", "Add or delete it.")
-            recording, (start, end, seconds) = _segment(name, lists)
+            recording, (start, end, seconds), channel = _segment(name, lists)
             if seconds is None and re.fullmatch(r"\d{1,9}(\.\d+)?", listed.get("utt2dur", "")):
                 seconds = float(listed["utt2dur"])
             scp_line, entry = lists["wav.scp"][recording]
-            clip = FileClip(paths.find(file_of(entry, f"wav.scp:{scp_line}", is_mono)), start, end)
+            source, decoded = source_of(entry, f"wav.scp:{scp_line}")
+            audio, channel = paths.find(source), channel if decoded is None else decoded
+            clip = FileClip(audio, start, end, channel or picked(audio, channel))
             speaker, language = listed.get("utt2spk") or None, listed.get("utt2lang") or None
             text = composed(listed.get("text", ""))
             outcomes.append(Example(text, clip, seconds, speaker, language, file=file, line=line))
@@ -71,22 +73,19 @@ def _entries(path: Path, request: Request, problems: list[Example | Problem]) ->
     return entries
 
 
-def _segment(name: str, lists: dict[str, Entries]) -> tuple[str, Span]:
-    """The recording that an utterance lies in, and where."""
+def _segment(name: str, lists: dict[str, Entries]) -> tuple[str, Span, int | None]:
+    """The recording that an utterance lies in, where, and on which channel."""
     if not lists["segments"]:
-        return name, (None, None, None)
+        return name, (None, None, None), None
     line, rest = lists["segments"][name]
-    if len(cells := rest.split()) != 3:
-        message = f"segments:{line} does not have four fields."
-        raise RowError("malformed_row", message, "Write: utterance recording start end.")
+    cells = rest.split()
+    channel = channel_number(cells[3]) if len(cells) == 4 else None
+    if len(cells) != 3 and channel is None:
+        message = f"segments:{line} does not have four fields, or five with a channel."
+        raise RowError(
+            "malformed_row", message, "Write: utterance recording start end, and then 0 or 1 if need be."
+        )
     start, end = as_seconds(cells[1], "start"), as_seconds(cells[2], "end")
     if cells[0] not in lists["wav.scp"]:
         raise RowError("missing_audio", f"{shown(cells[0])} is not in wav.scp.", "Add it there.")
-    return cells[0], span(start, end)
-
-
-def _is_mono(path: str) -> bool:
-    try:
-        return measure(FileClip(path, 0.0, 0.1)).channels == 1
-    except DataError:
-        return False
+    return cells[0], span(start, end), channel

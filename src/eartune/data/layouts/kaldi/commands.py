@@ -2,12 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Callable
 
 from eartune.data.tables.table import shown
 from eartune.errors import RowError
 
-# For each decoder, the options that change only the format. Any other may pick a channel, trim or
+# For each decoder, the options that change only the format. Any other may trim or
 # change the speed, and the file would then not be the audio that the transcript belongs to.
 _FORMAT_OPTIONS = {
     "cat": "",
@@ -20,32 +19,42 @@ _FORMAT_OPTIONS = {
     "opusdec": r"--(force-wav|quiet)|--rate \d+",
     "oggdec": r"-[Qo]|--quiet",
 }
-# Recipes ask for the first channel even of a file that has only one.
-_FIRST_CHANNEL = re.compile(r"(\S*sph2pipe\b.*) -c ?1\b(.*)|(\S*sox\b.*) remix 1\b(.*)")
+# The option that picks one channel, and the number of the first.
+_CHANNEL_OPTIONS = {
+    "sph2pipe": (re.compile(r" -c ?([12])(?!\S)"), 1),
+    "sox": (re.compile(r" remix ([1-9]\d?)(?!\S)"), 1),
+    "ffmpeg": (
+        re.compile(r""" -(?:map_channel 0\.0\.|af ["']?pan=(?:mono|1c)\|c0=c)(\d\d?)["']?(?!\S)"""),
+        0,
+    ),
+}
 _SHELL_SYNTAX = re.compile(r"[|;&<>`$]")
 _LONGEST_COMMAND = 5000
 
 
-def file_of(entry: str, where: str, is_mono: Callable[[str], bool]) -> str:
-    """The file that an entry names, or that a plain call of a decoder would read."""
+def source_of(entry: str, where: str) -> tuple[str, int | None]:
+    """The file that an entry names or that a plain call of a decoder would read, and the channel that it picks."""
     if not entry:
         raise RowError("missing_audio", f"{where} names no recording.", "Add its path.")
     if re.search(r"\.ark:\d+$", entry):
         raise RowError("unreadable_audio", f"{where} points into an archive.", "List audio files instead.")
     if not entry.endswith("|"):
-        return entry
+        return entry, None
     command = entry[:-1].replace("2>/dev/null", "").replace("2> /dev/null", "")
-    if len(command) < _LONGEST_COMMAND and not _SHELL_SYNTAX.search(command):
-        if file := _decoded(command):
-            return file
-        picked = _FIRST_CHANNEL.fullmatch(command)
-        if picked and (file := _decoded("".join(picked.groups("")))) and is_mono(file):
-            return file
+    command, channel = _without_channel(command)
+    if len(command) < _LONGEST_COMMAND and not _SHELL_SYNTAX.search(command) and (file := _decoded(command)):
+        return file, channel
     raise RowError(
         "shell_command",
         f"{where} is the command {shown(entry, 90)}, and commands are never run.",
         "Run it yourself, and list the file that it writes.",
     )
+
+
+def _without_channel(command: str) -> tuple[str, int | None]:
+    option, first = _CHANNEL_OPTIONS.get(command.strip().partition(" ")[0].rpartition("/")[2], (None, 0))
+    picked = option and option.search(command)
+    return (command.replace(picked[0], "", 1), int(picked[1]) - first) if picked else (command, None)
 
 
 def _decoded(command: str) -> str | None:

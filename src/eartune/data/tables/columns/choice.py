@@ -6,6 +6,7 @@ from eartune.data.request import Request
 from eartune.data.tables import names, splits
 from eartune.data.tables.cells import MAX_COLUMNS
 from eartune.data.tables.columns.content import Column
+from eartune.data.tables.formats import TABLE_SUFFIXES, table_suffix
 from eartune.data.tables.table import Row, Table, numbered, shown
 from eartune.errors import DataError
 
@@ -13,6 +14,7 @@ from eartune.errors import DataError
 class Choice:
     def __init__(self, table: Table, sample: Sequence[Row], request: Request) -> None:
         self.source, self.request, self.in_memory = table.name, request, table.path is None
+        self.is_named_as_table = table.path is not None and table_suffix(table.path) in TABLE_SUFFIXES
         header = list(dict.fromkeys(name for row in sample for name in row))
         if len(header) > MAX_COLUMNS:
             raise DataError(f"{table.name} has more columns than the limit of {MAX_COLUMNS:,}.")
@@ -45,7 +47,8 @@ class Choice:
 
     def free(self, speech: bool) -> list[Column]:
         """Columns that may be a text or a label, whatever their names."""
-        roles = (None, "audio", "text", "label", *(() if speech else ("language", "task", "hypothesis")))
+        of_speech = ("language", "target_language", "task", "hypothesis", "channel")
+        roles = (None, "audio", "text", "text_file", "label", *(() if speech else of_speech))
         return [c for c in self.left() if c.role in roles and c.texts and not c.holds_audio]
 
     def listed(self) -> str:
@@ -70,4 +73,6 @@ class Choice:
 
 def holds_splits(column: Column, strictly: bool = False) -> bool:
     fitting = sum(splits.is_plain(text) if strictly else bool(splits.role_of(text)) for text in column.texts)
+    if names.key(column.name) == "split" and (fitting or not column.values):  # the others may follow far down
+        return True
     return fitting > len(column.texts) / 2

@@ -1,9 +1,14 @@
 """The columns of a classifier's table."""
 
+from itertools import combinations
+
 from eartune.data.request import STEER_WITH_IT
 from eartune.data.tables import names
 from eartune.data.tables.columns.choice import Choice
-from eartune.data.tables.columns.content import Column
+from eartune.data.tables.columns.content import Column, has_a_class_per_row
+from eartune.errors import DataError
+
+_MOST_LABEL_WORDS = 4
 
 
 def for_classifier(choice: Choice) -> None:
@@ -51,10 +56,35 @@ def _texts_by_content(choice: Choice, free: list[Column]) -> None:
     choice.take("text", ranked)
 
 
+def _refuse_unless_classes(choice: Choice, column: Column) -> None:
+    """Any file of two columns could pass for texts and labels, so a guess needs more than that."""
+    timed = any(
+        any(":" in text or "." in text for text in second.texts)
+        and 0 < len(first.numbers) == len(second.numbers)
+        and all(start < end for start, end in zip(first.numbers, second.numbers, strict=True))
+        for first, second in combinations(choice.columns[:20], 2)
+    )
+    if timed:
+        doubt = "it holds times. If they belong to a recording, put that beside it under the same name"
+    elif has_a_class_per_row(column.texts) or (column.words > _MOST_LABEL_WORDS and not column.repeats):
+        doubt = f"column {column.name} differs in nearly every row"
+    elif not column.repeats and (not choice.is_named_as_table or column.role is not None):
+        doubt = f"no value of column {column.name} comes twice"
+    else:
+        return
+    raise DataError(
+        f"{choice.source} names no recordings that are there, and does not look like texts with labels: {doubt}. "
+        f"{choice.listed()} Name the recordings with --audio-column and --audio-root, or the labels with "
+        f"--label-column. {STEER_WITH_IT}"
+    )
+
+
 def _label_by_content(choice: Choice, free: list[Column]) -> None:
     free = [column for column in free if not column.has_fractions]
     if len(free) > 1 and choice.request.need_target:
         raise choice.unclear("label", "the label", free)
+    if len(free) == 1 and choice.request.need_target and not choice.in_memory:
+        _refuse_unless_classes(choice, free[0])
     choice.take("label", free if len(free) == 1 else [])
     if "label" not in choice.roles and choice.request.need_target:
         if choice.request.modality:

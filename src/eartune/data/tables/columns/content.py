@@ -17,6 +17,7 @@ from eartune.data.tables.times import as_seconds
 from eartune.data.tables.values import as_text, as_vector, is_array, is_blank, scalar
 from eartune.errors import RowError
 
+FEWEST_ROWS = 8  # from which it says something that they are all alike, or all different
 _SHORTEST_AUDIO = 64  # samples; a shorter list of numbers is something else
 
 
@@ -98,6 +99,10 @@ class Column:
     def variety(self) -> int:
         """The characters in its distinct values: many for texts, few for labels."""
         return sum(map(len, set(self.texts)))
+
+
+def has_a_class_per_row(labels: Sequence[object]) -> bool:
+    return len(labels) >= FEWEST_ROWS and len(set(labels)) > 0.8 * len(labels)
 
 
 def _looks_like_audio(value: object) -> bool:

@@ -1,18 +1,23 @@
 """The columns of a table of recordings."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
 from eartune import progress
+from eartune.audio.channels import channel_number
 from eartune.data.request import HAVE_THEM_WRITTEN, STEER_WITH_IT
 from eartune.data.tables import names
 from eartune.data.tables.columns.choice import Choice, holds_splits
 from eartune.data.tables.columns.content import Column
 from eartune.data.tables.table import shown
+from eartune.data.tables.values import scalar
 from eartune.errors import DataError
 
 _LOWEST_RATE, _HIGHEST_RATE = 4_000, 384_000
+_COUNTED = re.compile("sample|frame", re.IGNORECASE)
+_TARGETS = {"text", "text_file", "label_ids"}
 
 
 def find_audio(choice: Choice, gives_audio: Callable[[str, str | None], bool]) -> bool:
@@ -65,14 +70,15 @@ def _unnamed_rate(choice: Choice) -> list[Column]:
 
 def for_speech(choice: Choice) -> None:
     choice.take("text", choice.by_name("text", partial(_may_be_transcript, choice)))
+    choice.take("text_file", choice.by_name("text_file"))
     choice.take("label_ids", choice.by_name("label", lambda column: column.holds_arrays))
     if choice.unnamed and "text" not in choice.roles:
         _unnamed_token_ids(choice)
     _optional(choice)
     _times(choice)
-    if not {"text", "label_ids"} & choice.roles.keys() and (choice.request.need_target or choice.unnamed):
+    if not _TARGETS & choice.roles.keys() and (choice.request.need_target or choice.unnamed):
         choice.take("text", _transcript_by_content(choice))
-    if choice.request.need_target and not {"text", "label_ids"} & choice.roles.keys():
+    if choice.request.need_target and not _TARGETS & choice.roles.keys():
         hint = "Recordings cannot be classified, only transcribed."
         raise choice.missing(
             "text", "of transcripts", f" {hint if choice.by_name('label') else HAVE_THEM_WRITTEN}"
@@ -138,6 +144,10 @@ def _optional(choice: Choice) -> None:
     for role in ("speaker", "language", "labelled_by"):
         choice.take(role, choice.by_name(role, lambda column: not column.holds_audio))
     choice.take("task", choice.by_name("task", _holds_tasks))
+    # Beside a column of translations, as in CoVoST, the target language is not the transcript's.
+    if not any(names.key(column.name) in names.TRANSLATIONS for column in choice.left()):
+        choice.take("target_language", choice.by_name("target_language"))
+    choice.take("channel", choice.by_name("channel", _holds_channels))
 
 
 def _times(choice: Choice) -> None:
@@ -166,6 +176,8 @@ def _unfamiliar_times(choice: Choice) -> None:
         if not all(0 <= a < b for a, b in zip(first.numbers, second.numbers, strict=True)):
             continue
         clocks = any(":" in text for text in second.texts)
+        if _COUNTED.search(first.name):
+            continue
         if start or first.has_fractions or second.has_fractions or clocks or names.may_be_start(first.name):
             choice.roles |= {"start": first, "end": second}
             progress.warn(
@@ -173,11 +185,6 @@ def _unfamiliar_times(choice: Choice) -> None:
                 "each row's start and end. If they are something else, delete them."
             )
             return
-        if any(word in names.key(first.name) for word in ("start", "begin", "offset")):
-            progress.warn(
-                f"{choice.source}: the columns {shown(first.name)} and {shown(second.name)} are not used, so "
-                "each row gets its whole recording. To cut it, give start and end in seconds."
-            )
     if start and start.values and audio and audio.repeats and not choice.in_memory:
         progress.warn(
             f"{choice.source} has {shown(start.name)} and no column named end or duration, so each row "
@@ -233,6 +240,12 @@ def for_scoring(choice: Choice) -> None:
 
 def _may_be_audio(column: Column) -> bool:
     return bool(column.values) and (bool(column.texts) or column.role is None)
+
+
+def _holds_channels(column: Column) -> bool:
+    """A `channel` may as well be a video's publisher, or say phone or web."""
+    named = sum(channel_number(scalar(value)) is not None for value in column.values)
+    return named >= len(column.values) / 2
 
 
 def _holds_tasks(column: Column) -> bool:
