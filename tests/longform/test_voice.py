@@ -11,6 +11,7 @@ from eartune.audio.clip import FileClip
 from eartune.audio.decode import load
 from eartune.longform import silero
 from eartune.longform.cutting import cut
+from eartune.longform.tones import tone_windows
 from eartune.longform.voice import holds_speech
 
 SPEECH = sentence(0)
@@ -79,6 +80,47 @@ def test_quiet_whispered_and_noisy_speech_is_kept(change):
     _, piece = cut([SPEECH, silence(30), changed, silence(10)], 30)
     assert piece.start <= start + 0.1
     assert piece.start + piece.seconds >= start + len(changed) / RATE - 0.2
+
+
+def tones(pitches, on, off):
+    return 0.15 * sum(np.sin(2 * np.pi * pitch * TIME) for pitch in pitches) * (TIME % (on + off) < on)
+
+
+def keypad():
+    keys = [(697, 1209), (941, 1336), (770, 1477), (852, 1336)] * 5
+    return np.concatenate([tones(key, 0.1, 0.1)[: RATE // 5] for key in keys])
+
+
+SIGNALS = {
+    "ringing": tones([440, 480], 2, 4),
+    "double ring": tones([400, 425, 450], 0.4, 0.6),
+    "busy": tones([480, 620], 0.5, 0.5),
+    "keypad": keypad(),
+    "beep": tones([1000], 0.3, 9)[: RATE // 2],
+}
+
+
+@pytest.mark.parametrize("name", SIGNALS)
+def test_a_telephones_tones_hold_no_speech(name):
+    samples = (SIGNALS[name] + noise(5, level=3e-4)[: len(SIGNALS[name])]).astype(np.float32)
+    assert not holds_speech(samples)
+    assert list(cut([np.tile(samples, 4)], 30)) == []
+
+
+@pytest.mark.parametrize("start", [0.5, 2.0])
+def test_quieter_speech_under_or_after_a_tone_is_kept(start):
+    samples, word = tones([440, 480], 2, 4).astype(np.float32), SPEECH[RATE // 2 :][: 2 * RATE]
+    samples[round(start * RATE) :][: len(word)] += 0.03 * word / word.std()
+    assert holds_speech(samples)
+    [piece] = cut([samples], 30)
+    assert piece.start <= start and piece.start + piece.seconds >= start + 1.8
+
+
+def test_a_sung_note_is_no_tone():
+    phase = 2 * np.pi * 440 * TIME
+    note = (np.sin(phase) + 0.2 * np.sin(2 * phase)) * (TIME % 1 < 0.7)
+    assert not tone_windows(note).any()
+    assert tone_windows(np.sin(phase) * (TIME % 1 < 0.7)).any()
 
 
 @pytest.mark.real

@@ -1,13 +1,15 @@
 """Decoding with the FFmpeg libraries inside PyAV: MP3, AAC, video, and whatever libsndfile cannot read."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from typing import Any, cast
 
 import av
 import numpy as np
+from numpy.typing import NDArray
 
-from eartune.audio.block import Block
+from eartune.audio.block import BLOCK_FRAMES, Block
+from eartune.audio.clock import Clock, silence
 from eartune.audio.encoded import Encoded
 from eartune.audio.error import CodecError
 from eartune.audio.seek_index import index_of
@@ -54,6 +56,7 @@ class FfmpegReader:
             self.close()
             raise CodecError("its audio codec is not known" if has_audio else "it has no audio track")
         self._stream, self._tick = stream, stream.time_base or 1
+        self._clock = Clock(self._container)
 
     def close(self) -> None:
         self._container.close()
@@ -61,17 +64,17 @@ class FfmpegReader:
     def blocks(self, start: Seconds, end: Seconds | None) -> Iterator[Block]:
         try:
             time, frames = self._frames_near(start)
-            yield from _gathered(_between(_converted(frames), time, start, end))
+            yield from _gathered(_between(_converted(frames, self._clock), time, start, end))
         except av.FFmpegError as error:
             raise CodecError(f"it is damaged ({error.strerror})") from error
 
     def _frames_near(self, start: Seconds) -> tuple[Seconds, Iterator[av.AudioFrame]]:
-        """Frames from some time at or before `start`, and that time, counted from the first sample."""
+        """Frames from some time at or before `start`, and that time, on the container's clock."""
         if start <= 2 * LEAD_IN:
             return 0.0, self._frames()
         first = next(self._frames(), None)
         if first is not None and first.time is not None:
-            for time, frames in self._entries(first.time, start):
+            for time, frames in self._entries(self._clock.zero(first.time), start):
                 if time <= start - LEAD_IN / 2:
                     return time, frames
         self.close()
@@ -79,7 +82,7 @@ class FfmpegReader:
         return 0.0, self._frames()
 
     def _entries(self, origin: Seconds, start: Seconds) -> Iterator[tuple[Seconds, Iterator[av.AudioFrame]]]:
-        """Ways to enter the file before `start`, the best first. `origin` is the first sample's timestamp."""
+        """Ways to enter the file before `start`, the best first. `origin` is the timestamp of 0 s."""
         file, format = self._file, self._container.format.name
         if format in UNINDEXED_FORMATS and file.path and start > WORTH_AN_INDEX:
             index = index_of(file.path, file.size, file.changed)
@@ -106,6 +109,7 @@ class FfmpegReader:
         next(frames, None)
         frame = next(frames, None)
         if frame is not None and frame.time is not None:
+            self._clock.enter_at(frame.time)
             yield frame.time - origin, chain([frame], frames)
 
     def _packet_places(self) -> Iterator[tuple[Seconds, int]]:
@@ -114,9 +118,17 @@ class FfmpegReader:
             if packet.pts is not None and packet.pos is not None:
                 yield packet.pts * tick, packet.pos
 
+    def _sound_packets(self) -> Iterator[av.Packet]:
+        picture = self._clock.picture
+        for packet in self._container.demux([self._stream] if picture is None else [self._stream, picture]):
+            if packet.stream.type == "audio":
+                yield packet
+            else:
+                self._clock.see(packet)
+
     def _frames(self) -> Iterator[av.AudioFrame]:
         bad = 0
-        for count, packet in enumerate(self._container.demux(self._stream)):
+        for count, packet in enumerate(self._sound_packets()):
             try:
                 yield from packet.decode()
             except av.FFmpegError:
@@ -125,12 +137,17 @@ class FfmpegReader:
                     raise
 
 
-def _converted(frames: Iterable[av.AudioFrame]) -> Iterator[Block]:
-    """As interleaved floats. Broadcasts and joined files change their rate or channels as they go."""
+def _converted(frames: Iterable[av.AudioFrame], clock: Clock) -> Iterator[Block]:
+    """As interleaved floats, with silence where the clock ran on without sound.
+
+    Broadcasts and joined files change their rate or channels as they go.
+    """
     form = None
     for frame in frames:
         if form != (form := (frame.format.name, frame.layout.name, frame.sample_rate)):
             converter = av.AudioResampler(format="flt")
+        if pause := clock.pause_before(frame):
+            yield from silence(pause, frame.sample_rate, frame.layout.nb_channels)
         for floats in converter.resample(frame):
             channels = floats.layout.nb_channels
             samples = np.frombuffer(cast(bytes, floats.planes[0]), np.float32, floats.samples * channels)
@@ -156,5 +173,11 @@ def _between(blocks: Iterable[Block], time: Seconds, start: Seconds, end: Second
 def _gathered(blocks: Iterable[Block]) -> Iterator[Block]:
     """A codec's frames last about 20 ms, and NumPy is slow on so little."""
     for (rate, _), alike in groupby(blocks, key=lambda block: (block.rate, block.frames.shape[1])):
-        while held := [block.frames for block in islice(alike, FRAMES_GATHERED)]:
+        held: list[NDArray[np.float32]] = []
+        for block in alike:
+            held.append(block.frames)
+            if len(held) == FRAMES_GATHERED or len(block.frames) >= BLOCK_FRAMES:
+                yield Block(np.concatenate(held), rate)
+                held = []
+        if held:
             yield Block(np.concatenate(held), rate)

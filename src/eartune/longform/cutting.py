@@ -11,6 +11,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from eartune.audio.clip import Samples
+from eartune.longform.runs import runs_of
 from eartune.longform.silero import WINDOW
 from eartune.longform.voice import (
     SPEECH,
@@ -19,7 +20,6 @@ from eartune.longform.voice import (
     activity_of,
     detect,
     holds_speech,
-    runs_of,
     windows_in,
 )
 from eartune.options import SAMPLING_RATE, Seconds

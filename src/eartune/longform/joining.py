@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eartune.longform.cutting import Piece
-from eartune.longform.voice import SPEECH, WINDOW_SECONDS, activity_of, runs_of
+from eartune.longform.runs import runs_of
+from eartune.longform.voice import SPEECH, WINDOW_SECONDS, activity_of
 from eartune.options import Seconds
 from eartune.prediction import Prediction, Word
 

@@ -13,7 +13,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from eartune.audio.clip import Samples
+from eartune.longform.runs import runs_of
 from eartune.longform.silero import CONTEXT, WINDOW, Silero
+from eartune.longform.tones import tone_windows
 from eartune.options import SAMPLING_RATE, Seconds
 
 WINDOW_SECONDS = WINDOW / SAMPLING_RATE
@@ -33,6 +35,7 @@ _STEADY_DB = 7.0
 _TIMBRE_DB = 4.0  # how far a band's share of the sound moves between sounds of speech
 _LOUD_DB = 20.0  # below the peak
 _STRETCH = 3 * SAMPLING_RATE // WINDOW  # windows of a long recording that are judged together
+_ONSET = 8  # windows; for less than this, Silero may take the start of a tone for a voice
 _STEADY = SAMPLING_RATE // WINDOW  # windows; a shorter clip may be one vowel
 
 
@@ -48,15 +51,12 @@ def windows_in(seconds: Seconds) -> int:
     return int(seconds / WINDOW_SECONDS)
 
 
-def runs_of(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """The start and end of each run of true values."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
-
-
 def holds_speech(samples: Samples) -> bool:
     """Of a short clip, which someone cut because it holds something: one syllable is enough."""
-    bands = _bands(samples)
+    bands, tones = _bands(samples), tone_windows(samples)
+    if len(bands) and tones.any():
+        speech = _without_onsets(activity_of(samples).speech[: len(tones)], tones)
+        return bool((speech >= SPEECH).any()) or _has_syllables(bands[~tones], 1)
     if len(bands) < _STEADY:
         # One whispered vowel has neither a voice nor a change of timbre, so any movement counts.
         if len(bands) and not _is_steady(bands):
@@ -79,15 +79,27 @@ def detect(blocks: Iterable[Samples]) -> Iterator[Activity]:
     for block in _in_blocks(blocks):
         activity, bands = _activity(silero, block, before), _bands(block)
         before = block[-CONTEXT:]
+        tones = np.zeros(len(activity.speech), bool)
         for stretch in _stretches(0, len(bands)):
+            tones[stretch] = tone_windows(block[stretch.start * WINDOW : stretch.stop * WINDOW])
             if _is_steady(bands[stretch]):
                 activity.speech[stretch] = 0
+        activity = activity._replace(speech=_without_onsets(activity.speech, tones))
         for start, end in runs_of(activity.speech < SPEECH):
             for stretch in _stretches(start, end):
                 # More than one syllable, or every cough and closing door would be given words.
-                if _has_syllables(bands[stretch], fewest_swings=4):
+                if _has_syllables(bands[stretch][~tones[: len(bands)][stretch]], fewest_swings=4):
                     activity.speech[stretch] = SPEECH
         yield activity
+
+
+def _without_onsets(speech: NDArray[np.float32], tones: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Speech that goes on under a tone, or beyond it, is kept."""
+    kept = speech.copy()
+    for start, end in runs_of(speech >= SPEECH):
+        if end - start < _ONSET and tones[start:end].all():
+            kept[start:end] = 0
+    return kept
 
 
 def _stretches(start: int, end: int) -> Iterator[slice]:
@@ -113,7 +125,7 @@ def _is_steady(bands: NDArray[np.float32]) -> bool:
 
 def _has_syllables(bands: NDArray[np.float32], fewest_swings: int) -> bool:
     level = 10 * np.log10(bands.sum(axis=1))
-    if _swings(level.tolist()) < fewest_swings:
+    if not len(level) or _swings(level.tolist()) < fewest_swings:
         return False
     # Noise that comes and goes keeps its timbre while it is loud. Speech does not.
     loud = level >= level.max() - min(_LOUD_DB, max(np.ptp(level) * 2 / 3, _SWING_DB - 2))
