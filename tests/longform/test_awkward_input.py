@@ -7,7 +7,7 @@ import soundfile
 from support.longform import RATE, Listener, talk
 
 import eartune
-from eartune.data.subtitles import Cue
+from eartune.data.timed import Cue
 from eartune.inference.model import Model
 from eartune.inference.recordings import recordings_of
 from eartune.longform.captions import LONGEST_CUE, cues_of

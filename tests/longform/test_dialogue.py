@@ -1,5 +1,6 @@
 import io
 import logging
+import re
 
 import numpy as np
 import pytest
@@ -7,12 +8,17 @@ import soundfile
 import srt
 import webvtt
 from support.ctc import save_ctc
-from support.longform import RATE, SOUNDS, Listener, silence
+from support.longform import RATE, SOUNDS, Alphabet, Listener, noise, read_aloud, silence
 
 import eartune
+from eartune.audio.shapes import to_clip
+from eartune.data.read import read
 from eartune.inference.recordings import recordings_of
 from eartune.inference.transcripts import transcripts_of
-from eartune.options import DecodeOptions
+from eartune.longform.alignment.transcript import tokens_of
+from eartune.longform.sides import Sides
+from eartune.longform.utterances.from_text import rows_from_text
+from eartune.options import DataOptions, DecodeOptions
 
 TURNS = [(0, [0, 1]), (1, [2, 3, 4]), (0, [5, 6, 7]), (1, [8, 9]), (0, [10])]
 
@@ -118,3 +124,46 @@ def test_parts_are_given_as_they_are_heard():
     )
     assert " ".join(part.prediction.text for _, part in seen) == result.text
     assert seen[0][0] == 1 < seen[-1][0]
+
+
+def test_segment_gives_each_row_the_channel_that_speaks_in_it(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "eartune")
+    audio, subtitles = tmp_path / "call.wav", tmp_path / "call.srt"
+    soundfile.write(audio, call(gap=3) * [1, 0.2], RATE, "FLOAT")
+    subtitles.write_text(re.sub(r"Channel \d: ", "", listener().transcribe(audio, channel="each").to_srt()))
+
+    def rows(**options):
+        manifest = eartune.segment(audio, subtitles, out=tmp_path / "rows", **options).manifest
+        return [(row.audio.channel, row.text) for row in read(manifest, DataOptions()).examples]
+
+    assert rows(channel="each") == written(TURNS)
+    assert {channel for channel, _ in rows(channel=1)} == {1}
+    assert "--channel" not in caplog.text
+    assert {channel for channel, _ in rows()} == {None}
+    assert "--channel each" in caplog.text
+
+
+def test_untimed_text_is_cut_where_the_other_side_takes_over():
+    turns = [
+        "Good morning this is the harbour office.",
+        "Hello I am calling about a boat.",
+        "Which one is it.",
+    ]
+    frames, times, seconds = read_aloud(" ".join(turns))
+    sound = np.zeros((round(seconds * RATE), 2), np.float32)
+    speakers = [number % 2 for number, turn in enumerate(turns) for _ in turn.split()]
+    for (start, end), channel in zip(times, speakers, strict=True):
+        sound[round(start * RATE) : round(end * RATE), channel] = noise(1)[
+            : round(end * RATE) - round(start * RATE)
+        ]
+    text = "\n".join(
+        f"{name}: {turn}" for name, turn in zip(["Agent", "Speaker 2", "Agent"], turns, strict=True)
+    )
+    tokens = tokens_of(text, Alphabet(), None)
+    rows = rows_from_text(text, tokens, frames, seconds, 20, Sides(to_clip(sound, RATE)))
+    assert [(row.channel, row.text) for row in rows if not row.doubt] == list(
+        zip([0, 1, 0], turns, strict=True)
+    )
+    assert [row.text for row in rows_from_text(text, tokens, frames, seconds, 20) if not row.doubt] == [
+        " ".join(turns)
+    ]

@@ -14,7 +14,7 @@ import eartune
 from eartune.audio.clip import FileClip
 from eartune.audio.decode import load
 from eartune.data.read import read
-from eartune.data.subtitles import Cue
+from eartune.data.timed import Cue
 from eartune.longform.utterances.from_cues import rows_from_cues
 from eartune.options import DataOptions
 from eartune.scoring.normalize import normalize
@@ -43,12 +43,12 @@ def lecture(tmp_path):
 def test_subtitles_become_a_manifest_that_reads_back(cli, lecture, tmp_path):
     audio, subtitles, texts = lecture
     outcome = cli("segment", audio, subtitles, "--out", tmp_path / "rows", "--json")
-    assert (outcome.code, outcome.json["rows"], outcome.json["doubtful"]) == (0, 2, 2)
+    assert (outcome.code, outcome.json["rows"], outcome.json["doubtful"]) == (0, 2, 1)
     examples = read(outcome.json["manifest"], DataOptions()).examples
     assert [example.text for example in examples] == [" ".join(texts[:10]), " ".join(texts[10:])]
     assert [(example.audio.start, example.audio.end) for example in examples] == [(0, 19.8), (20, 39.8)]
     assert table(tmp_path / "rows/manifest.csv")[0]["text"].startswith("'=")
-    assert [row["text"] for row in table(tmp_path / "rows/doubtful.csv")] == ["[applause]", "Too late."]
+    assert [row["text"] for row in table(tmp_path / "rows/doubtful.csv")] == ["Too late."]
     assert eartune.check(outcome.json["manifest"]).usable == 2
 
 
@@ -62,12 +62,15 @@ def test_the_manifest_trains_as_it_is(tiny, lecture, tmp_path, builder):
     assert run.audio_seconds == pytest.approx(rows.seconds * (1 - run.after.rows / rows.rows), rel=0.15)
 
 
-def test_a_sound_named_among_words_is_kept_and_pointed_out(cli, lecture, tmp_path):
-    audio, subtitles, _ = lecture
-    assert "brackets" not in cli("segment", audio, subtitles, "--out", tmp_path / "rows").err
-    subtitles.write_text(subtitles.read_text().replace("number 3", "(laughs) 3"))
-    assert "(laughs)" in cli("segment", audio, subtitles, "--out", tmp_path / "rows").err
-    assert "(laughs)" in table(tmp_path / "rows/manifest.csv")[0]["text"]
+def test_sounds_are_left_out_and_names_become_speakers(cli, lecture, tmp_path):
+    audio, subtitles, texts = lecture
+    named = subtitles.read_text().replace("Cue number 3.", "CAPTAIN: (laughs) Cue number 3.")
+    subtitles.write_text(named.replace("Cue number 4.", "MATE: Cue number 4."))
+    for _ in range(2):  # its own manifest, with the further column, may be written again
+        assert "sound description" in cli("segment", audio, subtitles, "--out", tmp_path / "rows").err
+    rows = table(tmp_path / "rows/manifest.csv")
+    assert " ".join(row["text"] for row in rows) == "'" + " ".join(texts)
+    assert [row["text"] for row in rows if row["speaker"].upper() == "CAPTAIN"] == [texts[3]]
 
 
 def test_cues_are_not_merged_over_long_gaps_or_cut_where_they_overlap():

@@ -11,7 +11,9 @@ from eartune.report.wording import count
 
 def command(
     audio: Annotated[str, typer.Argument(help="A long audio or video file.")],
-    transcript: Annotated[str, typer.Argument(help="Its subtitles (SRT or WebVTT), or its untimed text.")],
+    transcript: Annotated[
+        str, typer.Argument(help="Its subtitles, TextGrid or ELAN file, or its untimed text.")
+    ],
     json: flags.Json = False,
     **keywords: Any,
 ) -> None:

@@ -3,17 +3,19 @@
 import csv
 import os
 import re
+from bisect import bisect_right
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from eartune.audio.clip import FileClip
+from eartune.audio.channels import channel_choice
+from eartune.audio.clip import FileClip, on_channel
 from eartune.audio.measure import measure
 from eartune.audio.shapes import to_clip
 from eartune.data.example import Example
-from eartune.data.subtitles import read_cues
 from eartune.data.textfile import read_text
+from eartune.data.timed import omissions, read_timed
 from eartune.errors import DataError, ModelError, OptionError
 from eartune.families.predictor import Predictor
 from eartune.inference.load import load_predictor
@@ -22,24 +24,26 @@ from eartune.inference.predict import decode_parts
 from eartune.longform.alignment.choice import ENGLISH_ALIGNER, MULTILINGUAL_ALIGNER, default_aligner
 from eartune.longform.alignment.frames import Frames, frames_of
 from eartune.longform.alignment.transcript import Aligns, Speller, count_words, tokens_of
+from eartune.longform.sides import Sides
 from eartune.longform.utterances import (
     COLUMNS,
     LONGEST_ROW,
+    OPTIONAL_COLUMNS,
     Utterance,
     agreement,
     doubting_low_scores,
     write_rows,
 )
-from eartune.longform.utterances.from_cues import SOUNDS, rows_from_cues
+from eartune.longform.utterances.from_cues import rows_from_cues, rows_on_sides
 from eartune.longform.utterances.from_text import rows_from_text
-from eartune.options import LoadOptions, PathLike, takes_options
+from eartune.longform.utterances.unspoken import MAYBE_UNSPOKEN, UNSPOKEN, doubtful_numerals
+from eartune.options import DataOptions, LoadOptions, PathLike, takes_options
 from eartune.options.commands import SegmentOptions
 from eartune.paths import claim, expanded
 from eartune.progress import note, warn
 from eartune.results.segment import Segmentation
 
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
-_CUE_TIMES = re.compile(r"^\s*\d+:\d\S*\s*-->", re.MULTILINE)
 
 
 @takes_options("segment")
@@ -48,11 +52,12 @@ def segment(
 ) -> Segmentation:
     """Write `out/manifest.csv`, and the rows that deserve a look first into `out/doubtful.csv`.
 
-    `transcript` is a file of subtitles or of untimed text. Untimed text is aligned by `model`. Subtitles
-    need none, and given one, their rows are scored by it.
+    `transcript` is a file of timed text, such as subtitles, or of untimed text, which `model` aligns. Timed text
+    needs none, and given one, its rows are scored by it.
     """
     own, loading = SegmentOptions.from_keywords(keywords), LoadOptions.from_keywords(keywords)
-    language, encoding = keywords.get("language"), keywords.get("encoding")
+    language, reading = keywords.get("language"), DataOptions.from_keywords(keywords)
+    channel = channel_choice(reading.channel)
     if own.max_seconds > 30:
         raise OptionError(
             f"--max-seconds is {own.max_seconds:g}, and Whisper hears 30 s at a time. Use 30 or less."
@@ -72,13 +77,21 @@ def segment(
         raise DataError(f"The path {address!a} is not UTF-8, so no manifest can hold it. Rename it.")
     _require_own(manifest, address)
 
-    text = read_text(source, encoding)
-    is_timed = source.suffix.lower() in (".srt", ".vtt") or _CUE_TIMES.search(text)
-    cues = read_cues(source, encoding) if is_timed else None
-    if not any(map(str.isalnum, text)) or cues == []:
+    timed = read_timed(source, reading, Path(clip.path))
+    cues, text = (timed.cues, "") if timed else (None, read_text(source, reading.encoding))
+    for problem in omissions(source, timed) if timed else ():
+        warn(str(problem))
+    if not (cues or any(map(str.isalnum, text))):
         raise DataError(f"{source} holds no words. Give the recording's transcript or its subtitles.")
-    recording = Example(audio=clip, seconds=measure(clip).seconds, file=str(audio))
-    seconds = recording.seconds or 0.0
+    heard = clip if channel == "each" else on_channel(clip, channel)
+    measured = measure(heard)
+    recording, seconds = Example(audio=heard, seconds=measured.seconds, file=str(audio)), measured.seconds
+    if measured.channels_differ and channel is None:
+        note(
+            f"{audio} has clearly different channels, which were mixed. --channel each gives each row the "
+            "channel that speaks in it; --channel 0 takes only the first."
+        )
+    sides = Sides(clip) if channel == "each" else None
     claim(folder)
 
     if cues is None:
@@ -87,28 +100,31 @@ def segment(
             knows = "English" if model == ENGLISH_ALIGNER else "25 European languages"
             note(f"Aligning with {model}, which knows {knows}. For other languages, use --model.")
         predictor, speller = _aligner(model, loading, language)
-        tokens = tokens_of(text, speller, language)
-        rows = rows_from_text(
-            text, tokens, _frames(predictor, speller, recording, language), seconds, max_seconds
-        )
+        tokens, frames = tokens_of(text, speller, language), _frames(predictor, speller, recording, language)
+        rows = rows_from_text(text, tokens, frames, seconds, max_seconds, sides)
+    elif sides:
+        rows = rows_on_sides(cues, seconds, max_seconds, sides)
     else:
         rows = rows_from_cues(cues, seconds, max_seconds)
-        if model is not None:
-            rows = _scored(rows, *_aligner(model, loading, language), recording, language)
+    if not sides:
+        rows = [replace(row, channel=heard.channel) for row in rows]
+    if cues and model is not None:
+        rows = _scored(rows, *_aligner(model, loading, language), recording, language)
 
     kept, doubted = [row for row in rows if not row.doubt], [row for row in rows if row.doubt]
-    _write_table(manifest, address, kept, with_doubts=False)
-    _write_table(review, address, doubted, with_doubts=True)
+    further = [name for name in OPTIONAL_COLUMNS if any(getattr(row, name) is not None for row in rows)]
+    _write_table(manifest, address, kept, further)
+    _write_table(review, address, doubted, [*further, "doubt"])
+    if unspoken := [row.text for row in doubted if row.doubt == UNSPOKEN]:
+        note(
+            f"Numbers or names that nobody reads aloud, such as {unspoken[0]!r}, are left out of the rows. "
+            f"{review} lists all {len(unspoken)}."
+        )
     words, kept_words = (sum(count_words(row.text) for row in some) for some in (rows, kept))
     if kept_words < words / 2:
         warn(
             f"Only {kept_words} of {words} words were kept; {review} says why. Check that the text belongs to "
             "this recording" + ("." if cues else ", and that the model knows its language.")
-        )
-    if asides := [found[0] for row in kept if cues and (found := SOUNDS.search(row.text))]:
-        warn(
-            f"{manifest} has text in brackets, such as {asides[0]}, in {len(asides)} of its rows. "
-            "Remove what is not spoken, or a model will learn to write it."
         )
     total = round(sum(row.seconds for row in kept), 3)
     return Segmentation(manifest, len(kept), total, len(doubted), review, words, kept_words)
@@ -136,23 +152,27 @@ def _frames(predictor: Predictor, speller: Speller, recording: Example, language
 def _scored(
     rows: list[Utterance], predictor: Predictor, speller: Speller, recording: Example, language: str | None
 ) -> list[Utterance]:
-    tokens = iter(tokens_of("\n".join(row.text for row in rows), speller, language))
-    frames = _frames(predictor, speller, recording, language)
-    scored, end, token = [], -1, next(tokens, None)
-    for row in rows:
-        own, end = [], end + len(row.text) + 1
-        while token and token.end <= end:
-            own.append(token)
-            token = next(tokens, None)
-        heard = frames.letters[frames.between(row.start or 0, row.end or 0)]
-        scored.append(replace(row, score=agreement(own, heard)))
+    scored = list(rows)
+    for channel in dict.fromkeys(row.channel for row in rows):
+        places = [at for at, row in enumerate(rows) if row.channel == channel]
+        side = replace(recording, audio=recording.audio and on_channel(recording.audio, channel))
+        text = "\n".join(rows[at].text for at in places)
+        tokens, frames = tokens_of(text, speller, language), _frames(predictor, speller, side, language)
+        unsure, first, end = set(doubtful_numerals(text, tokens, frames)), 0, -1
+        for at in places:
+            row, end = rows[at], end + len(rows[at].text) + 1
+            own = tokens[first : (first := bisect_right(tokens, end, key=lambda token: token.end))]
+            heard = frames.letters[frames.between(row.start or 0, row.end or 0)]
+            scored[at] = replace(row, score=agreement(own, heard))
+            if not row.doubt and not unsure.isdisjoint(own):
+                scored[at] = replace(scored[at], doubt=MAYBE_UNSPOKEN)
     return doubting_low_scores(scored)
 
 
-def _write_table(path: Path, address: str, rows: list[Utterance], *, with_doubts: bool) -> None:
+def _write_table(path: Path, address: str, rows: list[Utterance], further: list[str]) -> None:
     """Users mend these tables by hand, so one that differs from the new one is kept beside it."""
     fresh = path.with_name(f".{path.name}.new")
-    write_rows(fresh, address, rows, with_doubts=with_doubts)
+    write_rows(fresh, address, rows, further)
     if path.is_file() and (old := path.read_bytes()) != fresh.read_bytes() and len(old.splitlines()) > 1:
         names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
         backup = path.replace(next(name for name in names if not name.exists()))
@@ -175,7 +195,8 @@ def _require_own(manifest: Path, address: str) -> None:
     if manifest.is_file():
         with manifest.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             table = csv.reader(line[:10_000].replace("\0", "") for line in file)
-            if next(table, COLUMNS) != COLUMNS or any(cells[0] != address for cells in table if cells):
+            header = [name for name in next(table, COLUMNS) if name not in OPTIONAL_COLUMNS]
+            if header != COLUMNS or any(cells[0] != address for cells in table if cells):
                 raise OptionError(
                     f"{manifest} holds other rows than this recording's, so it is not overwritten. Give each "
                     "recording its own --out; `eartune train` takes several manifests."

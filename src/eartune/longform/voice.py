@@ -76,7 +76,7 @@ def activity_of(samples: Samples) -> Activity:
 def detect(blocks: Iterable[Samples]) -> Iterator[Activity]:
     """The activity in a stream. It does not depend on the sizes of the blocks that the stream comes in."""
     silero, before = Silero(), np.zeros(CONTEXT, np.float32)
-    for block in _in_blocks(blocks):
+    for block in in_blocks(blocks):
         activity, bands = _activity(silero, block, before), _bands(block)
         before = block[-CONTEXT:]
         tones = np.zeros(len(activity.speech), bool)
@@ -158,7 +158,7 @@ def _activity(silero: Silero, samples: Samples, before: Samples) -> Activity:
     return Activity(samples, silero(scaled), 10 * np.log10(power))
 
 
-def _in_blocks(blocks: Iterable[Samples]) -> Iterator[Samples]:
+def in_blocks(blocks: Iterable[Samples]) -> Iterator[Samples]:
     held: list[Samples] = []
     size = 0
     for block in blocks:

@@ -17,6 +17,7 @@ LONGEST_PAUSE: Seconds = 2.5  # inside a row
 # Unrelated text scores about 0.2. How far above that right text scores depends on the model and the speaker.
 LEAST_SCORE, MOST_BELOW_TYPICAL = 0.5, 0.2
 COLUMNS = ["audio", "start", "end", "text", "score"]
+OPTIONAL_COLUMNS = ("channel", "speaker")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,8 @@ class Utterance:
     end: Seconds | None = None
     score: float | None = None  # None where no model listened
     doubt: str = ""  # why it is set aside
+    channel: int | None = None
+    speaker: str | None = None
 
     @property
     def seconds(self) -> Seconds:
@@ -51,11 +54,12 @@ def doubting_low_scores(rows: list[Utterance]) -> list[Utterance]:
     ]
 
 
-def write_rows(path: Path, audio: str, rows: Sequence[Utterance], *, with_doubts: bool) -> None:
+def write_rows(path: Path, audio: str, rows: Sequence[Utterance], further: Sequence[str]) -> None:
+    """`further` are the fields to write after `COLUMNS`."""
     # Excel reads UTF-8 only behind a byte order mark, and the table of doubts is for a spreadsheet.
-    with path.open("w", encoding="utf-8-sig" if with_doubts else "utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8-sig" if "doubt" in further else "utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(COLUMNS + ["doubt"] * with_doubts)
+        writer.writerow([*COLUMNS, *further])
         for row in rows:
             # Rounded down, so that no row ends after its recording.
             times = [
@@ -63,7 +67,8 @@ def write_rows(path: Path, audio: str, rows: Sequence[Utterance], *, with_doubts
                 for at in (row.start, row.end)
             ]
             score = "" if row.score is None else f"{row.score:.3f}"
-            writer.writerow([audio, *times, _as_text(row.text), score] + [row.doubt] * with_doubts)
+            cells = ("" if (cell := getattr(row, name)) is None else _as_text(str(cell)) for name in further)
+            writer.writerow([audio, *times, _as_text(row.text), score, *cells])
 
 
 def _as_text(text: str) -> str:

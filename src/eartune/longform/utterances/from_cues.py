@@ -1,12 +1,15 @@
 """Rows from subtitles: neighbouring cues are merged, and cut apart where sentences end or the speaker pauses."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
+from typing import Any
 
-from eartune.data.subtitles import Cue
+from eartune.data.timed import Cue
 from eartune.longform.grouping import closure, group
 from eartune.longform.joining import join_texts
+from eartune.longform.sides import Sides
 from eartune.longform.utterances import LONGEST_PAUSE, LONGEST_ROW, Utterance
 from eartune.options import Seconds
 
@@ -14,7 +17,6 @@ _OVERRUN: Seconds = 2.0  # a last cue often stays on screen after the sound has 
 _OVERLAP: Seconds = 0.1  # less is rounding
 _MOST_LETTERS_A_SECOND = 40  # twice as fast as fast speech
 _CROSSED = "the cue lies inside another, or has another inside it"
-SOUNDS = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")  # [music], (laughter)
 
 
 def rows_from_cues(cues: Sequence[Cue], seconds: Seconds, max_seconds: Seconds) -> list[Utterance]:
@@ -22,10 +24,28 @@ def rows_from_cues(cues: Sequence[Cue], seconds: Seconds, max_seconds: Seconds) 
     in_order = sorted(cues, key=lambda cue: cue.start)
     for doubt, run in groupby(in_order, key=lambda cue: _doubt(cue, seconds)):
         if doubt:
-            rows += [Utterance(cue.text, cue.start, cue.end, doubt=doubt) for cue in run]
+            rows += [Utterance(cue.text, cue.start, cue.end, doubt=doubt, speaker=cue.speaker) for cue in run]
         else:
             rows += _merged(list(run), seconds, max_seconds)
     return rows
+
+
+def rows_on_sides(
+    cues: Sequence[Cue], seconds: Seconds, max_seconds: Seconds, sides: Sides
+) -> list[Utterance]:
+    """Each cue goes to the channel that speaks then. Where both do, a named speaker's other cues decide."""
+    usual: dict[str | None, Any] = defaultdict(float)
+    for cue in cues:
+        usual[cue.speaker] += sides.loudness(cue.start, cue.end) * (cue.speaker is not None)
+    by_channel = defaultdict(list)
+    for cue in cues:
+        by_channel[int((sides.loudness(cue.start, cue.end) * (1 + usual[cue.speaker])).argmax())].append(cue)
+    rows = (
+        replace(row, channel=channel)
+        for channel, own in by_channel.items()
+        for row in rows_from_cues(own, seconds, max_seconds)
+    )
+    return sorted(rows, key=lambda row: row.start or 0)
 
 
 def _doubt(cue: Cue, seconds: Seconds) -> str:
@@ -35,8 +55,6 @@ def _doubt(cue: Cue, seconds: Seconds) -> str:
         return "the cue runs past the end of the recording"
     if min(cue.end, seconds) - cue.start > LONGEST_ROW:
         return "the cue is too long for one row; align the plain text instead"
-    if not any(map(str.isalnum, SOUNDS.sub("", cue.text))):
-        return "the cue describes a sound"
     return ""
 
 
@@ -56,7 +74,8 @@ def _merged(cues: list[Cue], seconds: Seconds, max_seconds: Seconds) -> Iterator
 
     def cost(first: int, end: int) -> float | None:
         length = max(cue.end for cue in cues[first:end]) - cues[first].start
-        if length > max_seconds or (end - first > 1 and pauses[first] > LONGEST_PAUSE):
+        is_one_voice = cues[first].speaker == cues[end - 1].speaker
+        if length > max_seconds or not is_one_voice or (end - first > 1 and pauses[first] > LONGEST_PAUSE):
             return None
         pause = pauses[end - 1]
         price = 10 if pause < -_OVERLAP else 2 - closure(cues[end - 1].text) / 2 - min(pause, 0.5)
@@ -66,14 +85,15 @@ def _merged(cues: list[Cue], seconds: Seconds, max_seconds: Seconds) -> Iterator
     ends = [max(cue.end for cue in cues[first:end]) for first, end in runs]
     crossed = _crossed(ends)
     for number, (first, end) in enumerate(runs):
-        text = join_texts(cue.text for cue in cues[first:end])
+        text, speaker = join_texts(cue.text for cue in cues[first:end]), cues[first].speaker
         if number in crossed:
-            yield Utterance(text, cues[first].start, min(ends[number], seconds), doubt=_CROSSED)
+            yield Utterance(
+                text, cues[first].start, min(ends[number], seconds), doubt=_CROSSED, speaker=speaker
+            )
             continue
         # Rolling captions stay on screen while the next is spoken, so a start is the surer time.
-        due = cues[end].start if end < len(cues) else seconds
+        due = cues[end].start if end < len(cues) and cues[end].speaker == speaker else seconds
         start, finish = cues[first].start, min(ends[number], due)
         is_rushed = sum(map(str.isalnum, text)) > _MOST_LETTERS_A_SECOND * (finish - start)
-        yield Utterance(
-            text, start, finish, doubt="more text than can be said in the time" if is_rushed else ""
-        )
+        doubt = "more text than can be said in the time" if is_rushed else ""
+        yield Utterance(text, start, finish, doubt=doubt, speaker=speaker)

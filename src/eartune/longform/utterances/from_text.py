@@ -1,8 +1,8 @@
 """Rows from untimed text: it is aligned, broken where text and speech part ways, and cut at pauses."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 
@@ -10,7 +10,10 @@ from eartune.longform.alignment import align
 from eartune.longform.alignment.frames import Frames
 from eartune.longform.alignment.transcript import Token, text_of
 from eartune.longform.grouping import closure, group
+from eartune.longform.joining import join_texts
+from eartune.longform.sides import Sides
 from eartune.longform.utterances import LONGEST_PAUSE, LONGEST_ROW, Utterance, agreement, doubting_low_scores
+from eartune.longform.utterances.unspoken import MAYBE_UNSPOKEN, UNSPOKEN, Gap
 from eartune.options import Seconds
 
 MARGIN: Seconds = 0.3  # of the pause on each side of a row
@@ -36,13 +39,24 @@ class _Recording:
     tokens: Sequence[Token]
     frames: Frames
     seconds: Seconds
+    sides: Sides | None
+    unspoken: set[Token] = field(default_factory=set)
+    unsure: set[Token] = field(default_factory=set)
 
 
 def rows_from_text(
-    text: str, tokens: Sequence[Token], frames: Frames, seconds: Seconds, max_seconds: Seconds
+    text: str,
+    tokens: Sequence[Token],
+    frames: Frames,
+    seconds: Seconds,
+    max_seconds: Seconds,
+    sides: Sides | None = None,
 ) -> list[Utterance]:
-    """Every token is in exactly one row, kept or doubted, and rows are in the text's order."""
-    recording = _Recording(text, tokens, frames, seconds)
+    """Every token is in exactly one row, kept or doubted, and rows are in the text's order.
+
+    With `sides`, a row ends where another channel takes over.
+    """
+    recording = _Recording(text, tokens, frames, seconds, sides)
     found = [_Span(at, at + 1, *span) for at, span in enumerate(align(tokens, frames)) if span]
     rows: list[Utterance] = []
     passage: list[_Span] = []
@@ -51,6 +65,9 @@ def rows_from_text(
         end_token, end = (after.first, after.start) if after else (len(tokens), seconds)
         strays = frames.letter_times[frames.between(start, end)].tolist()
         if _is_slip(recording, first, end_token, len(strays)) and (before or after):
+            gap = Gap(tokens[first:end_token], len(strays))
+            recording.unspoken.update(gap.unspoken(text))
+            recording.unsure.update(gap.tokens if strays and gap.falls_short(text) else ())
             passage += _bridge(before, after, _Span(first, end_token, start, end), strays, recording)
         else:
             rows += _rows_of(passage, recording, max_seconds)
@@ -107,7 +124,7 @@ def _bridge(
 def _rows_of(passage: list[_Span], recording: _Recording, max_seconds: Seconds) -> Iterator[Utterance]:
     if not passage:
         return
-    text, tokens, frames = recording.text, recording.tokens, recording.frames
+    text, tokens, frames, sides = recording.text, recording.tokens, recording.frames, recording.sides
     # A row takes at most half of the pause that parts it from other speech.
     inside = frames.between(passage[0].start, passage[-1].end)
     earlier, later = frames.letter_times[: inside.start], frames.letter_times[inside.stop :]
@@ -124,9 +141,15 @@ def _rows_of(passage: list[_Span], recording: _Recording, max_seconds: Seconds) 
         for span, pause in zip(passage, pauses, strict=True)
     ]
 
+    channels = [sides.speaking(span.start, span.end) if sides else None for span in passage]
+
     def cost(first: int, end: int) -> float | None:
         length = ends[end - 1] - starts[first]
-        if length > max_seconds or (end - first > 1 and pauses[first] > LONGEST_PAUSE):
+        if (
+            length > max_seconds
+            or channels[first] != channels[end - 1]
+            or (end - first > 1 and pauses[first] > LONGEST_PAUSE)
+        ):
             return None
         return prices[end - 1] + (1 - 1.5 * length / max_seconds) ** 2
 
@@ -137,8 +160,15 @@ def _rows_of(passage: list[_Span], recording: _Recording, max_seconds: Seconds) 
         start, finish = float(starts[first]), float(ends[end - 1])
         doubt = "too few words to be sure of" if is_scrap else ""
         doubt = "too long, with nowhere to cut" if finish - start > LONGEST_ROW else doubt
-        score = agreement(own, frames.letters[frames.between(start, finish)])
-        yield Utterance(text_of(text, own), start, finish, score, doubt)
+        doubt = doubt or ("" if recording.unsure.isdisjoint(own) else MAYBE_UNSPOKEN)
+        runs = [
+            (is_unspoken, list(run)) for is_unspoken, run in groupby(own, recording.unspoken.__contains__)
+        ]
+        said = [run for is_unspoken, run in runs if not is_unspoken]
+        score = agreement(list(chain(*said)), frames.letters[frames.between(start, finish)])
+        spoken = join_texts(text_of(text, run) for run in said)
+        yield Utterance(spoken, start, finish, score, doubt, channels[first])
+        yield from (Utterance(text_of(text, run), doubt=UNSPOKEN) for is_unspoken, run in runs if is_unspoken)
 
 
 def _cut_price(pause: Seconds, last_word: str) -> float:
