@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from eartune.jobs.demo import demo
     from eartune.jobs.evaluate import evaluate
     from eartune.jobs.export import export
+    from eartune.jobs.label import label
     from eartune.jobs.load import load
     from eartune.jobs.score import score
     from eartune.jobs.segment import segment
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from eartune.results.classify import Classification
     from eartune.results.evaluate import Evaluation
     from eartune.results.export import Export
+    from eartune.results.label import Labelling
     from eartune.results.scores import ClassScores, Difference, SpeechScores
     from eartune.results.segment import Segmentation
     from eartune.results.train import TrainResult
@@ -38,6 +40,7 @@ __all__ = [
     "Evaluation",
     "Export",
     "ExportError",
+    "Labelling",
     "Model",
     "ModelError",
     "OptionError",
@@ -52,6 +55,7 @@ __all__ = [
     "demo",
     "evaluate",
     "export",
+    "label",
     "load",
     "score",
     "segment",
@@ -65,6 +69,7 @@ _HOMES = {
     "Classification": "results.classify",
     "Evaluation": "results.evaluate",
     "Export": "results.export",
+    "Labelling": "results.label",
     "ClassScores": "results.scores",
     "Difference": "results.scores",
     "SpeechScores": "results.scores",

@@ -22,6 +22,7 @@ COMMANDS = (
     "evaluate",
     "score",
     "transcribe",
+    "label",
     "classify",
     "segment",
     "export",

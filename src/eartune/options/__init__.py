@@ -1,6 +1,6 @@
 """Each option, declared once. Flags, keywords, config files, run.json and the rules for resuming follow."""
 
-from eartune.options import commands, serving, steering
+from eartune.options import commands, labelling, serving, steering
 from eartune.options.declaration import Option, flag, options_of
 from eartune.options.keywords import takes_options
 from eartune.options.reading import DataOptions
@@ -25,6 +25,7 @@ __all__ = [
     "TrainSettings",
     "commands",
     "flag",
+    "labelling",
     "options_of",
     "serving",
     "steering",

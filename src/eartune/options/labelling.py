@@ -1,0 +1,20 @@
+"""The options of `label`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from eartune.options.declaration import Option, Options
+from eartune.options.values import PathLike, Seconds
+
+
+@dataclass(frozen=True)
+class LabelOptions(Options, jobs=("label",)):
+    out: Annotated[PathLike, Option("The folder for manifest.csv and doubtful.csv.", "DIR")]
+    second: Annotated[
+        PathLike | None, Option("Another model. Rows that it hears differently are set aside.", "MODEL")
+    ] = None
+    min_confidence: Annotated[
+        float | None,
+        Option("Set aside rows below this, from 0 to 1. Default: by rank.", allow_zero=True, at_most=1),
+    ] = None
+    max_seconds: Annotated[Seconds, Option("The longest row: 20 by default, 30 at most.", at_most=30)] = 20.0
