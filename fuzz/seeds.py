@@ -15,6 +15,31 @@ CSV = 'audio,start,end,text,speaker\na.wav,0.5,"1,25","Grüße, ""du""",0036\nb.
 VOICE = 'client_id\tpath\tsentence\tlocale\nc1\ta.mp3\t"Hallo\tde\nc2\tb.mp3\tja"\tde\n'
 SRT = "1\n00:00:01,000 --> 00:00:02,500\n<i>Hello</i> &amp; bye\n\n2\n00:00:03,000 --> 00:00:04,000\n7\n"
 VTT = "WEBVTT\n\nNOTE x\n\nid\n00:01.000 --> 00:02.000 line:0\n<v Ann>Hi<00:01.500>\n"
+TEXTGRID = 'File type = "ooTextFile"\nObject class = "TextGrid"\n0 5 <exists> 1\n"IntervalTier" "A" 0 5 1\n0 5 "a ""b"""\n'
+EAF = """<ANNOTATION_DOCUMENT><HEADER><MEDIA_DESCRIPTOR MEDIA_URL="a.wav" TIME_ORIGIN="5"/></HEADER><TIME_ORDER>
+<TIME_SLOT TIME_SLOT_ID="t1" TIME_VALUE="500"/><TIME_SLOT TIME_SLOT_ID="t2" TIME_VALUE="900"/></TIME_ORDER>
+<TIER TIER_ID="A"><ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="a1" TIME_SLOT_REF1="t1" TIME_SLOT_REF2="t2">
+<ANNOTATION_VALUE>hi</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION></TIER><TIER TIER_ID="B" PARENT_REF="A">
+<ANNOTATION><REF_ANNOTATION ANNOTATION_ID="a2" ANNOTATION_REF="a1"/></ANNOTATION></TIER></ANNOTATION_DOCUMENT>"""
+REGION = {"start": 0.5, "end": 2, "channel": 0, "labels": ["Speaker 1"]}
+RESULT = {"id": "r", "from_name": "said", "type": "textarea", "value": REGION | {"text": ["hi"]}}
+TASK = {"data": {"audio": "/data/upload/1/a.wav"}, "annotations": [{"result": [RESULT]}]}
+FLAT_TASK = {
+    "id": 1,
+    "audio": "a.wav",
+    "labels": [REGION],
+    "transcription": "hi",
+    "annotator": 1,
+    "annotation_id": 1,
+}
+CUT = {
+    "type": "MonoCut",
+    "start": 1,
+    "duration": 2,
+    "channel": 1,
+    "supervisions": [{"start": 0, "duration": 2, "text": "hi"}],
+    "recording": {"sources": [{"type": "file", "channels": [0, 1], "source": "a.wav"}]},
+}
 
 
 def _workbook():
@@ -78,6 +103,21 @@ def seeds():
         {"etc/PROMPTS": "ralf-2008-a/mfc/a GUTEN TAG\nb JA\n"},
         {"a.wav": "", "a.srt": SRT},
         {"a.wav": "", "a.vtt": VTT},
+        {"a.wav": "", "a.srt": SRT.replace("<i>", "- ANN (off): [thud] ♪ la ♪\n>> (sighs) ")},
+        {"a.wav": "", "a.TextGrid": TEXTGRID},
+        {"a.wav": "", "a.eaf": EAF},
+        {"a.wav": "", "a.txt": "0.5\t3.25\twe left\n\\\t1\t2\n4\t7.5\train\n"},
+        {"a.wav": "", "a.txt": "A\t\t00:00:00.500\t500\t00:00:03.250\t3250\twe left\n"},
+        {"a.wav": "", "a.txt": "Begin Time - msec\tEnd Time - msec\tA\n500\t3250\twe left\n"},
+        {"a.wav": "", "a.stm": ";; x\na A s 0.5 3.2 <o,f0> we { a / @ } (uh)\na 2 s 4 5 rain\n"},
+        {"cuts.jsonl": f"{json.dumps(CUT)}\n" * 2},
+        {"export.json": json.dumps([TASK, TASK])},
+        {"export.json": json.dumps([FLAT_TASK])},
+        {"m.csv": "ID,duration,wav,start,stop,wrd,channel\nu,0.5,a.wav,2000,6000,a.txt,B\n", "a.txt": "hi"},
+        {"m.json": json.dumps([{"path": "a.wav", "segments": [REGION | {"text": "hi"}]}])},
+        {
+            "ss-corpus-x.tsv": "client_id\taudio_file\tprompt\ttranscription\tsplit\nc\ta.mp3\tWhy?\tSo.\ttrain\n"
+        },
         {"a.wav": "", "a.lab": "0 100 good\n100 250 day\n"},
     ]
     cases = [(name, {name: content, "a.wav": ""}) for name, content in tables.items()]

@@ -9,7 +9,7 @@ from support.speech import babble
 
 import eartune
 from eartune import DataError
-from eartune.data.audit.lookalikes import class_per_row, constant_transcript, odd_transcripts
+from eartune.data.audit.lookalikes import constant_transcript, nothing_to_learn, odd_transcripts
 
 
 def rows_of(texts):
@@ -33,6 +33,8 @@ def found(result):
         ("00:00:03.250", "text_is_times"),
         ("[00:01] we left", "text_is_times"),
         ("Ann Lee 0:00:12 we left", "text_is_times"),
+        ("0:00 we left 0:05 the rain", "text_is_times"),
+        ("we left the harbour before noon #00:00:05-3#", "text_is_times"),
         ("1 0.50 3.20 we left", "text_is_times"),
         ('["we left", "the rain"]', "text_is_json"),
         ("[{'text': 'we left'}]", "text_is_json"),
@@ -44,6 +46,15 @@ def test_a_column_of_something_else_is_an_error_and_one_such_row_a_warning(text,
     assert found(eartune.check(rows_of([text] * 2))) == {(kind, "error")}
     assert found(eartune.check(rows_of([text] * 2), text_column="text")) == {(kind, "warning")}
     assert found(eartune.check(rows_of([text, "we left", "the rain"]))) == {(kind, "warning")}
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [("3.25", "text_is_code"), ("spk_01", "text_is_code"), ("ANNA: we left", "text_names_speakers")],
+)
+def test_what_may_be_said_is_pointed_out_only_in_most_rows(text, kind):
+    assert found(eartune.check(rows_of([text] * 2))) == {(kind, "warning")}
+    assert found(eartune.check(rows_of([text, "we left", "the rain"]))) == set()
 
 
 def test_ordinary_transcripts_are_not_suspected():
@@ -63,6 +74,7 @@ def test_ordinary_transcripts_are_not_suspected():
 
 def test_one_transcript_for_every_row_is_pointed_out():
     assert found(eartune.check(rows_of(["TODO"] * 8))) == {("constant_transcript", "warning")}
+    assert ("no_transcripts", "warning") in found(eartune.check(rows_of([""] * 2)))
     assert found(eartune.check(rows_of(["yes", "no"] * 4))) == set()
 
 
@@ -101,6 +113,7 @@ def test_a_column_that_would_change_the_audio_is_used_or_named(tmp_path, columns
         ("talk.out", "SPEAKER talk 1 0.50 2.70 <NA> <NA> A <NA> <NA>\n" * 2),
         ("talk.trs", '<?xml version="1.0"?>\n<Turn speaker="a, b">we left, then</Turn>\n'),
         ("talk.cha", "@UTF8\n@Begin\n*CHI:\twe left .\n*CHI:\tthe rain .\n"),
+        ("job.log", "INFO\tstarted the job\nINFO\tended the job\n"),
         ("notes.foo", "we left the harbour;north\nthe rain began;south\n"),
         ("talk.json", json.dumps({"text": "we left the harbour", "language": "en", "segments": []})),
         ("text", "we left\tat noon\nthe rain\tat one\n"),
@@ -135,5 +148,5 @@ def test_real_corpora_raise_no_false_alarm(corpora):
         corpus = load(path)
         rows = corpus.examples
         is_speech = rows[0].audio is not None
-        suspected = [*odd_transcripts(rows, False).values(), *class_per_row(rows), *corpus.problems]
+        suspected = [*odd_transcripts(rows, False).values(), *nothing_to_learn(rows), *corpus.problems]
         assert [*suspected, *(constant_transcript(rows) if is_speech else ())] == [], path

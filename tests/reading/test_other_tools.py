@@ -140,6 +140,22 @@ def test_speechbrain_counts_samples_at_each_files_own_rate(tmp_path):
     assert (files(corpus, tmp_path), spans(corpus), texts(corpus)) == (["a.wav"], [(0.25, 0.75)], ["hi"])
 
 
+def test_segments_under_their_recording_or_in_a_table_named_after_it(tmp_path):
+    touch(tmp_path, "talk.wav")
+    segments = [{"begin_time": a, "end_time": b, "text_tn": t} for t, (a, b) in zip(SAID, TIMES, strict=True)]
+    nested = {
+        "audios": [
+            {"title": "A fine talk on things", "path": "talk.wav", "duration": 9, "segments": segments}
+        ]
+    }
+    for path in (
+        write(tmp_path / "all.json", json.dumps(nested)),
+        json_lines(tmp_path / "talk.jsonl", segments),
+    ):
+        corpus = load(path)
+        assert (texts(corpus), spans(corpus), files(corpus, tmp_path)) == (SAID, TIMES, ["talk.wav"] * 2)
+
+
 def test_nemo_durations_and_languages(tmp_path):
     row = {"audio_filepath": "a.wav", "text": "hi", "source_lang": "de", "target_lang": "de-DE"}
     rows = [

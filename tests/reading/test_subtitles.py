@@ -100,6 +100,7 @@ def test_captions_that_linger_end_where_the_next_begins(tmp_path):
         ("<ruby>港<rp>(</rp><rt>みなと</rt><rp>)</rp></ruby>を<ruby>出<rt>で</ruby>た", "港を出た", None),
         ("（田中）港(みなと)を出た", "港を出た", None),
         ("КАПИТАН: Мы ушли.", "Мы ушли.", "КАПИТАН"),
+        ("Narrator: It was late.", "It was late.", "Narrator"),
         ("Remember: we leave at 10:30.", "Remember: we leave at 10:30.", None),
         ("-5 degrees, and my 401(k) is gone.", "-5 degrees, and my 401(k) is gone.", None),
         ("He left (as I told you) at noon.", "He left (as I told you) at noon.", None),

@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from eartune.data.example import Example, Problem
+from eartune.data.request import HAVE_THEM_WRITTEN
 from eartune.data.tables.columns.content import FEWEST_ROWS, has_a_class_per_row
 from eartune.data.tables.formats import TABLE_SUFFIXES
 from eartune.data.tables.paths import AUDIO_SUFFIXES
@@ -25,51 +27,73 @@ _SUFFIXES = (
     ".docx",
 )
 _FILE = rf"(?:\S+|\S*[/\\].*)\.(?i:{'|'.join(suffix[1:] for suffix in _SUFFIXES)})"
-_STAMP = r"(?:\d\d?:\d\d:\d\d(?:[.,:]\d+)?|\d\d?:\d\d[.,]\d{2,3})"  # nobody says these, unlike 10:30
+_STAMP = r"(?:\d\d?:\d\d:\d\d|\d\d?:\d\d[.,]\d\d)"  # nobody says these, unlike 10:30
 _SECONDS = r"\d+\.\d+"
-# What is matched from a transcript's start, what it then looks like, and how to mend it.
+_LONGEST_LOOK = 2000  # characters
+
+
+class _Shape(NamedTuple):
+    pattern: str  # matched from a transcript's start
+    looks: str
+    fix: str
+    may_be_said: bool = False  # so it counts only where most rows have it, and is never an error
+
+
 _SHAPES = {
-    "text_is_json": (
-        r"""\[\s*(?:["'{\[].*["'}\]\d]|[-\d.]+,[-\d.,\s]+)\s*\]\Z|\{\s*["'].*["']\s*:.*\}\Z|b['"].*['"]\Z""",
+    "text_is_json": _Shape(
+        r"""\[\s*(?:["'{\[].*["'}\]\d]|[-\d.]+,[-\d.,\s]+)\s*\]\Z|\{\s*["'][^"']*["']\s*:.*\}\Z|b['"].*['"]\Z""",
         "JSON or a program's printout",
-        "Put the plain words in the cell",
+        "Put the plain words in the cell.",
     ),
-    "text_is_path": (
+    "text_is_path": _Shape(
         rf"(?:{_FILE}|(?:[A-Za-z]:\\|\.{{0,2}}/\w[^\s/]*/|\w+://)\S+)\Z",
         "a file's path",
-        "Put the words in the cell, or the path of a .txt file that holds them",
+        "Put the words in the cell, or the path of a .txt file that holds them.",
     ),
-    "text_is_times": (
-        rf"(?:\S+ +){{0,4}}?[\[(<]?{_STAMP}(?!\w)|(?:\S+\s+){{0,3}}?{_SECONDS}\s+{_SECONDS}(?!\S)"
-        rf"|[\[(]\d\d?:\d\d[\])]|<\|{_SECONDS}\|>|\d+\.\d{{3,}}\Z",
+    "text_is_times": _Shape(
+        rf"(?=[^:]*:).*?(?<![\d:]){_STAMP}|(?:\S++\s++){{0,4}}?[\[(]?00?:\d\d(?:\Z|.*\d:\d\d)|[\[(]\d\d?:\d\d[\])]"
+        rf"|(?:\S++\s++){{0,3}}?{_SECONDS}\s+{_SECONDS}(?!\S)|<\|{_SECONDS}\|>|\[{_SECONDS}\]",
         "times, or text with its times",
-        "Give times in columns named start and end, or as subtitles",
+        "Give times in columns named start and end, or as subtitles.",
+    ),
+    "text_is_code": _Shape(
+        rf"(?:{_SECONDS}|\d+:\d\d|(?=\D*\d)\w+_\w+|[0-9a-f-]{{24,}})\Z",
+        "a measurement or an id",
+        "If another column holds the words, name it with --text-column.",
+        may_be_said=True,
+    ),
+    "text_names_speakers": _Shape(
+        r"(?:[A-Z][A-Z0-9_]*(?: [A-Z0-9]+)?|Speaker \d+): .*[a-z]",
+        "a script, with its speakers' names",
+        "Remove names that are not spoken, or a model will learn to write them.",
+        may_be_said=True,
     ),
 }
-_SHAPE = re.compile("|".join(f"(?P<{kind}>{shape[0]})" for kind, shape in _SHAPES.items()), re.DOTALL)
-_LONGEST_LOOK = 5000
+_SHAPE = re.compile("|".join(f"(?P<{kind}>{shape.pattern})" for kind, shape in _SHAPES.items()), re.DOTALL)
 
 
 def odd_transcripts(examples: Sequence[Example], is_vouched_for: bool) -> dict[int, Problem]:
-    """By their place. Where most of a file's rows are so, they are errors, unless the user named the column."""
+    """By their place. Errors where most rows are so, of all or of one table, unless the user named the column."""
     shapes = {
         place: str(found.lastgroup)
         for place, example in enumerate(examples)
         if example.audio is not None and (found := _SHAPE.match(_ends(example.text)))
     }
     rows = Counter(example.file for example in examples if example.text) if shapes else Counter()
-    odd = Counter(examples[place].file for place in shapes)
-    problems = {}
+    in_file, in_all = (
+        Counter((examples[p].file, kind) for p, kind in shapes.items()),
+        Counter(shapes.values()),
+    )
+    half, problems = rows.total() / 2, {}
     for place, kind in shapes.items():
-        example, (_, looks, fix) = examples[place], _SHAPES[kind]
-        message = f"The transcript looks like {looks}: {shown(example.text)}."
-        if not is_vouched_for and odd[example.file] > rows[example.file] / 2:
-            fix += (
-                ". If it is what was said, or another column holds that, name the column with --text-column."
-            )
+        example, shape = examples[place], _SHAPES[kind]
+        message = f"The transcript looks like {shape.looks}: {shown(example.text)}."
+        is_usual = in_all[kind] > half or in_file[example.file, kind] > max(rows[example.file] / 2, 1)
+        if is_usual and not is_vouched_for and not shape.may_be_said:
+            fix = f"{shape.fix} If it is what was said, or another column holds that, give --text-column."
             problems[place] = Problem.error(example, kind, message, fix)
-        else:
-            problems[place] = Problem.warning(example, kind, message, f"{fix}.")
+        elif is_usual or not shape.may_be_said:
+            problems[place] = Problem.warning(example, kind, message, shape.fix)
     return problems
 
 
@@ -88,8 +112,10 @@ def constant_transcript(examples: Sequence[Example]) -> Iterator[Problem]:
             )
 
 
-def class_per_row(examples: Sequence[Example]) -> Iterator[Problem]:
-    """Of training rows: a small test set may well have each class once."""
+def nothing_to_learn(examples: Sequence[Example]) -> Iterator[Problem]:
+    """Of training rows: a test set may well hold only silence, or each class once."""
+    if examples and not any(row.text or row.label_ids or row.audio is None for row in examples):
+        yield Problem.warning(examples[0], "no_transcripts", "Every transcript is empty.", HAVE_THEM_WRITTEN)
     if has_a_class_per_row(labels := [example.label for example in examples if example.audio is None]):
         yield Problem.warning(
             examples[0],

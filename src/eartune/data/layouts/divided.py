@@ -1,13 +1,12 @@
 """Folders that only say where the parts of a corpus lie. Each part is then read in its own layout."""
 
 import re
-from itertools import islice
 from pathlib import Path
 
 from eartune import progress
 from eartune.data import timed
 from eartune.data.layouts import sidecars
-from eartune.data.layouts.parts import Parts, data_tables_in, subfolders, table_stem, tables_in, walk
+from eartune.data.layouts.parts import Parts, data_tables_in, subfolders, table_stem, tables_in
 from eartune.data.request import Request
 from eartune.data.tables import splits
 from eartune.data.tables.paths import AUDIO_SUFFIXES, is_audio_name
@@ -64,7 +63,9 @@ def split_folders(path: Path, request: Request) -> Parts | None:
     folders = subfolders(path)
     found = {folder.name: [folder] for folder in folders if splits.role_of(folder.name)}
     if len(splits.roles_among(found)) > 1 or "train" in found:
-        left = [folder.name for folder in folders if folder.name not in found and _is_transcribed(folder)]
+        left = [
+            folder.name for folder in folders if folder.name not in found and sidecars.has_transcripts(folder)
+        ]
         if left and request.role == "train":
             progress.warn(
                 f"{path} is read by its splits, which leaves out the recordings in {', '.join(left[:10])}. "
@@ -74,15 +75,6 @@ def split_folders(path: Path, request: Request) -> Parts | None:
     # One speaker called Val among many is no split, and nor is a test/ beside loose recordings.
     alone = len(folders) == len(found) > 0 and not any(is_audio_name(entry.name) for entry in path.iterdir())
     return Parts(found) if alone else None
-
-
-def _is_transcribed(folder: Path) -> bool:
-    """Whether recordings lie beside their transcripts, unlike those that the splits' manifests point to."""
-    for _, names in islice(walk(folder), 5):
-        stems = {name.rpartition(".")[0] for name in names if name.lower().endswith(sidecars.SUFFIXES)}
-        if any(is_audio_name(name) and name.rpartition(".")[0] in stems for name in names):
-            return True
-    return False
 
 
 def one_table(path: Path, request: Request) -> Parts | None:

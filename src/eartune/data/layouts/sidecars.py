@@ -58,6 +58,13 @@ def read(path: Path, request: Request) -> Corpus | None:
     return Corpus.of(str(path), outcomes, LAYOUT)
 
 
+def has_transcripts(path: Path) -> bool:
+    """Whether the recording, or one in the folder's first levels, lies beside its transcript."""
+    folders = islice(walk(path), 5) if path.is_dir() else ()
+    recordings, texts = _index(iter(folders)) if path.is_dir() else _index_around(path)
+    return not recordings.keys().isdisjoint(texts)
+
+
 def _index(folders: Iterator[tuple[Path, list[str]]]) -> tuple[dict[Key, Path], dict[Key, Path]]:
     recordings: dict[Key, Path] = {}
     texts: dict[Key, Path] = {}
@@ -144,9 +151,10 @@ def _rows(audio: Path, text: Path | None, request: Request) -> Iterator[Example 
 
 
 def _transcribed(audio: str, file: Path, options: DataOptions) -> Iterator[Example | Problem]:
-    found = timed.read_timed(file, options, Path(audio))
+    text = read_text(file, options.encoding)
+    found = timed.read_timed(file, options, Path(audio), text)
     if found is None:
-        yield Example(_untimed(file, options.encoding), FileClip(audio), file=str(file), line=1)
+        yield Example(_untimed(file, text), FileClip(audio), file=str(file), line=1)
         return
     if not found.cues and not found.left_out:
         raise DataError(f"{file} has no cues with text.")
@@ -161,8 +169,8 @@ def _transcribed(audio: str, file: Path, options: DataOptions) -> Iterator[Examp
             yield Problem.of(error, str(file), cue.line)
 
 
-def _untimed(file: Path, encoding: str | None) -> str:
-    lines = [line.strip() for line in read_text(file, encoding).splitlines() if line.strip()]
+def _untimed(file: Path, text: str) -> str:
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
     matches = [match for line in lines if (match := _TIMED_LABEL.fullmatch(line))]
     # One line that begins with small whole numbers is a sentence: "10 20 or more".
     is_sentence = len(matches) == 1 and matches[0][1].isdigit() and len(matches[0][1]) < 4

@@ -11,8 +11,9 @@ from eartune.audio.clip import FileClip
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.data.layouts.parts import channel_in, files_in
+from eartune.data.layouts.sidecars import has_transcripts
 from eartune.data.request import Request
-from eartune.data.tables.paths import PathFinder
+from eartune.data.tables.paths import PathFinder, is_audio_name
 from eartune.data.tables.recordings import span
 from eartune.data.tables.table import shown
 from eartune.data.tables.times import as_seconds
@@ -21,7 +22,9 @@ from eartune.data.textfile import TextFile, open_bytes
 from eartune.data.timed import TimedText, omissions
 from eartune.errors import DataError, RowError
 
-_BEGINS_AS_STM = re.compile(rb"(?:(?:;;.*|\s*)\n)*[^\s,;|]+ +[012AB] +\S+ +\d+\.\d+ +\d+\.\d+ +<?[^\d\s<]")
+_BEGINS_AS_STM = re.compile(
+    rb"(?:(?:;;.*|[ \t\r]*)\n)*+[^\s,;|]+ +[012AB] +\S+ +\d+\.\d+ +\d+\.\d+ +<?[^\d\s<]"
+)
 _LABELS = re.compile(r"<(?!unk>)[^<>\s]*>\s*", re.IGNORECASE)
 _IGNORED = "ignore_time_segment_in_scoring"
 # sclite's notation, and TED-LIUM's.
@@ -39,12 +42,16 @@ def read(path: Path, request: Request) -> Corpus | None:
             for file in files_in(folder)
             if file.suffix.lower() == ".stm"
         ]
+    elif is_audio_name(path.name):
+        files = list(filter(Path.is_file, [path.with_suffix(".stm")]))
     else:
         with open_bytes(path) as raw:
             is_stm = path.name.lower().endswith((".stm", ".stm.gz")) or _BEGINS_AS_STM.match(
                 raw.read(1 << 13)
             )
         files = [path] if is_stm else []
+    if files and files != [path] and has_transcripts(path):
+        return None
     outcomes = [outcome for file in files for outcome in _rows(file, request)]
     if files and not outcomes:
         raise DataError(f"{path} lists no speech.")

@@ -128,7 +128,8 @@ class _Document:
             return ((at, dict(zip(header, r, strict=False)) if isinstance(r, list) else r) for at, r in rows)
         if len(known) > 1 and all(isinstance(column, list | dict) for column in value.values()):
             return self._of_columns(value)
-        if "id" in value and (".jsonl" in self.table.name or "supervisions" in value):
+        is_task = isinstance(value.get("data"), dict) and "annotations" in value
+        if is_task or ("id" in value and (".jsonl" in self.table.name or "supervisions" in value)):
             return [(self._line(start), value)]  # the only row, whatever lists it holds
         lists = [key for key, item in value.items() if isinstance(item, list) and item]
         lists = [key for key in lists if isinstance(value[key][0], dict | list)] or lists

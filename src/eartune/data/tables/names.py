@@ -11,7 +11,7 @@ _NAMES = {
         datei dateiname pfad audiodatei fichier archivo arquivo""",
     "processed_audio": "input_values",
     "text": """text sentence transcript transcription transcripts transcriptions normalized_text
-        normalised_text normalized_transcription text_normalized raw_transcription raw_text target_text
+        normalised_text normalized_transcription text_normalized raw_transcription raw_text text_tn target_text
         reference ref ground_truth reference_text truth txt wrd words utterance caption prompt phrase
         sentences texts content review tweet message comment comment_text document body query question
         transkript transkription satz texte texto testo tekst frase""",

@@ -78,7 +78,9 @@ class Recordings:
         return self.columns.get("start", "").lower() == "offset" and not self.already_cut
 
     def _channel(self, row: Row) -> int | None:
-        if "channel" not in self.columns or is_blank(cell := scalar(row.get(self.columns["channel"]))):
+        audio = row.get(self.columns.get("audio", ""))
+        cell = row.get(self.columns.get("channel", ""), audio.get("channel") if type(audio) is dict else None)
+        if cell is None or is_blank(cell := scalar(cell)):
             return None
         if (number := channel_number(cell)) is None and str(cell).lower() not in _MIXED:
             fix = "Write 0 or 1, A or B, left or right, or nothing to mix them."

@@ -170,8 +170,12 @@ class RowReader:
         task = self._word(row, "task")
         if task is not None and task.lower() not in names.TASKS:
             raise RowError("bad_task", f"The task is {shown(task)}.", "Write transcribe or translate.")
-        source, target = self._word(row, "language"), self._word(row, "target_language")
-        if source and target and _base_language(source) != _base_language(target):
+        target = self._word(row, "target_language")
+        if (
+            target
+            and (source := self._word(row, "language"))
+            and _base_language(source) != _base_language(target)
+        ):
             if _base_language(target) != "en" and not self.request.scored:
                 message = f"The row translates into {shown(target)}, and models are taught to translate into English."
                 raise RowError(

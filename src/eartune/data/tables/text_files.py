@@ -36,14 +36,11 @@ class TextFiles:
                 "missing_text", f"The text's file {shown(written)} does not exist.", "Correct the path."
             )
         try:
-            timed = read_timed(path, self._options)
-            lines = (
-                [cue.text for cue in timed.cues]
-                if timed
-                else read_text(path, self._options.encoding).split("\n")
-            )
+            text = read_text(path, self._options.encoding)
+            timed = read_timed(path, self._options, text=text)
         except DataError as error:
             raise RowError("unreadable_text", str(error)) from error
+        lines = [cue.text for cue in timed.cues] if timed else text.split("\n")
         return " ".join(filter(None, map(str.strip, lines)))
 
     def _find(self, written: str) -> Path | None:

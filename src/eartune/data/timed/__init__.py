@@ -18,9 +18,11 @@ __all__ = ["SUFFIXES", "Cue", "TimedText", "omissions", "read_timed"]
 SUFFIXES = (".srt", ".vtt", ".textgrid", ".eaf", ".sbv", *subtitles.RARER_FORMATS)
 
 
-def read_timed(path: Path, options: DataOptions, recording: Path | None = None) -> TimedText | None:
-    """The speech in a file, a line of text a cue. None for text that has no times."""
-    suffix, text = path.suffix.lower(), read_text(path, options.encoding)
+def read_timed(
+    path: Path, options: DataOptions, recording: Path | None = None, text: str | None = None
+) -> TimedText | None:
+    """The speech in a file, a line of text a cue. None if it has no times. `text` spares reading it again."""
+    suffix, text = path.suffix.lower(), read_text(path, options.encoding) if text is None else text
     if suffix == ".eaf":
         timed = tiers.spoken_tiers(path, elan.read_tiers(path, text, recording), options.tier)
     elif suffix == ".textgrid" or praat.is_textgrid(text):

@@ -17,6 +17,7 @@ _NAME = re.compile(
     r"(?:\[(?P<bracketed>[^\[\]]{1,40})\]|(?P<bare>[^\W\d][\w.'’#&\- ]{0,39}?)) ?"
     r"(?:[(\[][^()\[\]]{1,40}[)\]])?(?::(?:\s+|$)|：\s*)"  # MAN (on the radio):
 )
+_ROLE = re.compile(r"(?:Narrator|Announcer|Interviewer|Host|Reporter|Speaker|Man|Woman|Mrs?|Ms|Dr)\b")
 _TURN = "\0"  # stands for a mark of a new speaker
 _MOST_NAME_WORDS = 3
 _MOST_UNCASED_LETTERS = 12
@@ -46,7 +47,7 @@ def _label(line: str) -> tuple[str, str] | None:
 
 
 def _names(lines: list[str]) -> set[str]:
-    """`CAPTAIN:` is a name at once. `Anna:` must recur or follow a mark, for `Remember:` is spoken."""
+    """`CAPTAIN:` is a name at once. `Anna:` must recur, follow a mark or be a role, for `Remember:` is spoken."""
     labels = [(label[0], line) for line in lines if (label := _label(line))]
     counts = Counter(name for name, _ in labels)
     names = set()
@@ -57,6 +58,7 @@ def _names(lines: list[str]) -> set[str]:
         if len(words) > _MOST_NAME_WORDS or (is_uncased and len(name) > _MOST_UNCASED_LETTERS):
             continue
         is_usual = counts[name] > 1 or line.startswith(_TURN) or len(labels) > max(len(lines) / 2, 1)
+        is_usual = is_usual or bool(_ROLE.match(name))
         is_shouted = name.isupper() and (not line.isupper() or len(words) < _MOST_NAME_WORDS)
         if line.removeprefix(_TURN).startswith("[") or is_shouted or (is_capitalised and is_usual):
             names.add(name)

@@ -12,7 +12,8 @@ from eartune.data.timed.cue import Cue
 from eartune.errors import DataError, import_extra
 from eartune.options import Seconds
 
-RARER_FORMATS = {".ass": "ass", ".ssa": "ssa", ".ttml": "ttml", ".dfxp": "ttml", ".smi": "sami"}
+# Not SAMI, for which pysubs2 makes up each cue's end from the length of its text.
+RARER_FORMATS = {".ass": "ass", ".ssa": "ssa", ".ttml": "ttml", ".dfxp": "ttml"}
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,4}):(\d{1,2})(?:[.,:](\d{1,6}))?"
 _TIMING = re.compile(rf"{_TIME}\s*[-–—]{{1,3}} ?>\s*{_TIME}(?:\s.*)?")  # word processors join the dashes

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from eartune.data.audit import Audit, DecodeLabels, Faults, audit, overlap
-from eartune.data.audit.lookalikes import class_per_row
+from eartune.data.audit.lookalikes import nothing_to_learn
 from eartune.data.audit.repeats import single_class
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
@@ -55,7 +55,7 @@ def check(
     corpus = read(data, options, modality=checks.modality)
     training = _audit(corpus, _as_taught(checks.to_learn, options), checks)
     rows, compared = training.examples, []
-    problems = [*training.problems, *single_class(rows), *class_per_row(rows)]
+    problems = [*training.problems, *single_class(rows), *nothing_to_learn(rows)]
     problems += marker_count(rows, options.keep_markers)
     modality = checks.modality or _modality_of(corpus)
     for other, stops_training in _evaluation_data(data, eval, corpus, options, modality):

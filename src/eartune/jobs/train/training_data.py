@@ -12,7 +12,7 @@ import numpy as np
 
 from eartune.audio.clip import FileClip
 from eartune.data.audit import Audit, Faults, audit
-from eartune.data.audit.lookalikes import class_per_row
+from eartune.data.audit.lookalikes import nothing_to_learn
 from eartune.data.audit.repeats import Digests
 from eartune.data.corpus import Corpus, Stream
 from eartune.data.example import Example
@@ -113,7 +113,7 @@ def gather_data(
         return audited(source, partial(family.input_faults, options=DecodeOptions()), is_transcribed=False)
 
     taught = for_teaching(corpus, reading.keep_markers)
-    taught.problems += class_per_row(corpus.examples)
+    taught.problems += nothing_to_learn(corpus.examples)
     if training := audited(taught, partial(family.learner.faults, settings=settings)):
         settings = family.learner.settle(training.examples, settings)
         if labelled := sum(bool(example.labelled_by) for example in training.examples):

@@ -7,7 +7,7 @@ table is in its form. Several of the new rows may share a line.
 from collections.abc import Callable
 from dataclasses import replace
 
-from eartune.data.layouts.dialects import label_studio, lhotse, speechbrain, spontaneous
+from eartune.data.layouts.dialects import label_studio, lhotse, segments, speechbrain, spontaneous
 from eartune.data.request import Request
 from eartune.data.tables.table import Row, Rows, Table
 
@@ -16,6 +16,7 @@ DIALECTS: dict[str, Callable[[Table, Row, Request], Rows | None]] = {
     "Label Studio": label_studio.rows,
     "SpeechBrain": speechbrain.rows,
     "Common Voice Spontaneous Speech": spontaneous.rows,
+    "table of segments": segments.rows,
 }
 
 

@@ -69,7 +69,10 @@ def _of_task(task: Item, request: Request, left_out: Counter[str]) -> Iterator[R
         return
     left_out["earlier annotation"] += len(done) - 1
     chosen = max(reversed(done), key=lambda each: (bool(each.get("ground_truth")), _changed(each)))
-    results = [result for result in chosen["result"] if "value" in result]  # a relation has none
+    # A relation has no value.
+    results = [
+        {"from_name": result.get("type"), **result} for result in chosen["result"] if "value" in result
+    ]
     written = {result["from_name"] for result in results if result.get("type") == "textarea"}
     whole = _beside_the_transcript(task["data"]) if written else dict(task["data"])
     regions: dict[object, dict[str, Any]] = {}
@@ -146,7 +149,11 @@ def _transcript_column(cells: Item, request: Request) -> str | None:
     # `text` is more often a task's prompt, where another column is called a transcript.
     named.sort(key=lambda name: (not name.lower().startswith("transcri"), names.meaning(name)[1]))
     listed = [name for name in filled if isinstance(cells[name], list) and not _regions(cells[name])]
-    return next(iter(named or listed), None)
+    unknown = [name for name in filled if isinstance(cells[name], str) and names.meaning(name)[0] is None]
+    unknown = [
+        name for name in unknown if not is_audio_name(cells[name]) and any(map(_regions, cells.values()))
+    ]
+    return next(iter(named or listed or unknown[: len(unknown) == 1]), None)
 
 
 def _unannotated(data: Item, request: Request, left_out: Counter[str]) -> Iterator[Row]:

@@ -70,6 +70,8 @@ def _refuse_unless_classes(choice: Choice, column: Column) -> None:
         doubt = f"column {column.name} differs in nearly every row"
     elif not column.repeats and (not choice.is_named_as_table or column.role is not None):
         doubt = f"no value of column {column.name} comes twice"
+    elif len(set(column.texts)) == 1 and not choice.is_named_as_table:
+        doubt = f"column {column.name} is the same in every row"
     else:
         return
     raise DataError(

@@ -38,7 +38,8 @@ def _effect(column: Column, used: Mapping[str, str]) -> tuple[str, str] | None:
         return "each row gets its whole recording", "To cut it, give each row start and end, in seconds."
     if "channel" not in used and words & _CHANNELS and not words & {"count", "num", "n", "number"}:
         sides = [text for text in column.texts if channel_number(text) is not None]
-        if column.role == "channel" or (sides and not (words & {"track"} and column.numbers)):
+        has_two_sides = column.role == "channel" and len(set(column.texts)) <= 2  # more are publishers
+        if has_two_sides or (sides and not (words & {"track"} and column.numbers)):
             fix = "To pick one, call the column channel and write 0 or 1, A or B, left or right."
             return "the channels of each recording are mixed", fix
     if words in _SPEEDS and any(number != 1 for number in column.numbers):
