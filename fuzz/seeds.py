@@ -15,7 +15,7 @@ CSV = 'audio,start,end,text,speaker\na.wav,0.5,"1,25","Grüße, ""du""",0036\nb.
 VOICE = 'client_id\tpath\tsentence\tlocale\nc1\ta.mp3\t"Hallo\tde\nc2\tb.mp3\tja"\tde\n'
 SRT = "1\n00:00:01,000 --> 00:00:02,500\n<i>Hello</i> &amp; bye\n\n2\n00:00:03,000 --> 00:00:04,000\n7\n"
 VTT = "WEBVTT\n\nNOTE x\n\nid\n00:01.000 --> 00:02.000 line:0\n<v Ann>Hi<00:01.500>\n"
-TEXTGRID = 'File type = "ooTextFile"\nObject class = "TextGrid"\n0 5 <exists> 1\n"IntervalTier" "A" 0 5 1\n0 5 "a ""b"""\n'
+TEXTGRID = 'File type = "ooTextFile"\n"TextGrid"\n0 5 <exists> 1\n"IntervalTier" "A" 0 5 1\n0 5 "a ""b"""\n'
 EAF = """<ANNOTATION_DOCUMENT><HEADER><MEDIA_DESCRIPTOR MEDIA_URL="a.wav" TIME_ORIGIN="5"/></HEADER><TIME_ORDER>
 <TIME_SLOT TIME_SLOT_ID="t1" TIME_VALUE="500"/><TIME_SLOT TIME_SLOT_ID="t2" TIME_VALUE="900"/></TIME_ORDER>
 <TIER TIER_ID="A"><ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="a1" TIME_SLOT_REF1="t1" TIME_SLOT_REF2="t2">

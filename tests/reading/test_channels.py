@@ -9,7 +9,9 @@ from support.speech import babble
 
 import eartune
 from eartune.audio.decode import load as decode
+from eartune.hf.examples import RowReader
 from eartune.jobs.train.training_data import validation_manifest
+from eartune.options import DataOptions
 from eartune.options.config import parse_config, stored_options
 
 RATE = 16_000
@@ -74,6 +76,17 @@ def test_check_shows_the_channel_and_points_out_a_call_that_is_mixed(call):
     result = eartune.check(path, channel=0)
     assert (result.problems, next(result.each_row())["channel"]) == ([], 0)
     assert [problem.kind for problem in eartune.check(path, channel=2).problems] == ["bad_channel"]
+
+
+def test_texts_have_no_channel():
+    with pytest.raises(eartune.OptionError, match="--channel"):
+        load([("a fine film", 1)], channel=0)
+
+
+def test_a_collator_hears_the_channel_and_teaches_no_markers():
+    row = {"audio": SIDES, "sampling_rate": RATE, "text": "[noise] hi"}
+    (read,) = RowReader("speech", DataOptions(channel=1)).read([row])
+    assert (read.example.text, np.array_equal(decode(read.example.audio), SIDES[:, 1])) == ("hi", True)
 
 
 def test_a_run_stores_channel_0(call):

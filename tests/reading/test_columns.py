@@ -93,6 +93,11 @@ def test_json_lines_in_a_json_file_with_keys_that_first_appear_late(tmp_path):
     assert faults(corpus) == [("malformed_row", 1), ("missing_text", 303)]
 
 
+def test_a_comma_left_at_the_end_of_a_json_line_is_forgiven(tmp_path):
+    line = '{"audio": "a.wav", "text": "so,}",}\n'
+    assert texts(load(write(tmp_path / "m.jsonl", line * 2))) == ["so,}"] * 2
+
+
 def test_rows_of_a_json_document_have_their_own_lines(tmp_path):
     text = json.dumps({"data": [{"audio": "a.wav", "text": "a"}, {"audio": "b.wav", "text": "b"}]}, indent=1)
     lines = [number for number, line in enumerate(text.split("\n"), 1) if line == "  {"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from eartune.audio.channels import channel_choice, chosen_channels
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
-from eartune.errors import RowError
+from eartune.errors import OptionError, RowError
 from eartune.options import DataOptions
 
 
@@ -13,6 +13,8 @@ def on_chosen_channels(corpus: Corpus, options: DataOptions) -> Corpus:
     """With `each`, a row becomes one for every channel of its recording."""
     if (choice := channel_choice(options.channel)) is None:
         return corpus
+    if corpus.examples and corpus.examples[0].audio is None:
+        raise OptionError(f"--channel is for recordings, and {corpus.name} holds only text.")
     examples, problems = [], list(corpus.problems)
     for example in corpus.examples:
         if example.audio is None:

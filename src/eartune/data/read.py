@@ -9,6 +9,7 @@ from eartune import progress
 from eartune.data.channels import on_chosen_channels
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
+from eartune.data.layouts import sidecars
 from eartune.data.layouts.hub import read_hub
 from eartune.data.layouts.registry import read_path
 from eartune.data.merge import combine, merged
@@ -44,6 +45,8 @@ def read(
     corpus.text_is_named = options.text_column is not None
     if options.split is not None and corpus.split is None:
         progress.warn(f"{corpus.name} has no splits of its own, so all of it is read in spite of --split.")
+    if options.tier and role == "train" and sidecars.LAYOUT not in corpus.layout:
+        progress.warn(f"{corpus.name} has no tiers, so all of it is read in spite of --tier.")
     if modality == "text" and any(example.audio is not None for example in corpus.examples):
         raise DataError(
             f"{corpus.name} holds recordings, and the model classifies text. Choose a speech model."

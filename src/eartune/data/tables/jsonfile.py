@@ -22,6 +22,7 @@ MAX_ROW_CHARACTERS = 32_000_000  # room for a minute of samples written out as n
 _ASIDES = ("#", "//", "```")  # comments, and the fence of a code block
 _BEGINS_AS_JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*[\[{"\]])""")
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
+_LAST_COMMA = re.compile(rf"({_STRING.pattern})|,(?=\s*[\]}}])", re.DOTALL)
 _GAP = re.compile(r"(?:[\s,:]+|(?:#|//|```).*)*")
 _DECODER = json.JSONDecoder(parse_float=SpeltFloat, strict=False)
 
@@ -63,11 +64,18 @@ def _lines(table: Table, file: TextFile) -> Values:
             continue
         _limit_depth(f"{file.path}:{line}", text)
         try:
-            yield line, _DECODER.decode(text)
+            yield line, _decoded(text)
         except ValueError as error:
             reason, position = _fault(error, 0)
             fix = "Write each row as one JSON object on one line, with double quotes."
             table.refuse(line, f"Not JSON: {reason} at character {position + 1}.", fix)
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except ValueError:  # deleting a last key by hand leaves its comma behind
+        return _DECODER.decode(_LAST_COMMA.sub(lambda found: found[1] or " ", text))
 
 
 def _fault(error: ValueError, start: int) -> tuple[str, int]:
