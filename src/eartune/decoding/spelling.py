@@ -39,7 +39,7 @@ class Spelling:
         pieces, openings = [], {}
         for id, token in enumerate(tokens):
             piece = text_of([anchor, id, anchor]).removeprefix(head).removesuffix(tail) if token else ""
-            if token and "\ufffd" in piece and (part := _part_of_character(token)):
+            if token and "\ufffd" in piece and (part := part_of_character(token)):
                 pieces.append(part)
                 continue
             pieces.append(piece.encode())
@@ -83,7 +83,7 @@ def _is_plain(text: str) -> bool:
     return text.isalpha() and text.isprintable()
 
 
-def _part_of_character(token: str) -> bytes | None:
+def part_of_character(token: str) -> bytes | None:
     if found := _BYTE_TOKEN.fullmatch(token):
         return bytes.fromhex(found[1])
     return bytes(_BYTE_OF[letter] for letter in token) if set(token) <= _BYTE_OF.keys() else None

@@ -59,8 +59,11 @@ class Family(ABC):
     def on_gpu(self) -> bool:
         return self.network.on_gpu
 
+    def reader_for(self, options: DecodeOptions) -> Reader[Any]:
+        return self.reader
+
     def check(self, options: DecodeOptions) -> None:
-        self.reader.check(options)
+        self.reader_for(options).check(options)
 
     def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         return self.reader.faults(example, options)

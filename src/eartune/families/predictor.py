@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor
 
@@ -10,6 +10,10 @@ from eartune.audio.clip import Samples
 from eartune.data.example import Example, Label, Problem
 from eartune.options import SAMPLING_RATE, DecodeOptions, Seconds
 from eartune.prediction import Prediction
+
+if TYPE_CHECKING:
+    from eartune.families.reader import Reader
+    from eartune.models.own_ngrams import OwnNgrams
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,15 @@ class Predictor(Protocol):
     def check(self, options: DecodeOptions) -> None:
         """Refuse what the model cannot do for any input."""
 
+    def reader_for(self, options: DecodeOptions) -> "Reader[Any]": ...
+
     def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         """Why this example cannot be predicted. Long audio is no fault: it is cut first."""
+
+
+@runtime_checkable
+class BringsNgrams(Protocol):
+    def own_ngrams(self) -> "OwnNgrams | None": ...
 
 
 @runtime_checkable

@@ -55,7 +55,7 @@ class Source:
         model is on the meta device and nothing is reported as lacking.
         """
         remote = {"trust_remote_code": True} if self.options.trust_remote_code else {}
-        with _explained(f"The weights of {self.name}"):
+        with explained(f"The weights of {self.name}"):
             if not self.options.weights:
                 with torch.device("meta"):
                     if hasattr(model_class, "from_config"):  # an Auto class
@@ -80,7 +80,7 @@ class Source:
         if self.adapter:
             from peft import PeftModel
 
-            with _explained(f"The adapter in {self.adapter}"):
+            with explained(f"The adapter in {self.adapter}"):
                 adapted = PeftModel.from_pretrained(model, self.adapter)
                 saved = adapted.active_peft_config.modules_to_save or ()
                 lacking = {key for key in lacking if not any(name in key for name in saved)}
@@ -106,12 +106,12 @@ class Source:
         # Given a folder without its files, transformers builds an empty tokenizer and says nothing.
         own = [place for place in (self.options.tokenizer, self.adapter or self.name) if place]
         for place in (*own, *self._relatives()):
-            if _holds(place, files):
+            if holds(place, files):
                 if place not in own:
                     if files is TOKENIZER_FILES and self._has_another_vocabulary(place):
                         continue
                     note(f"{own[-1]} has no {what}, so it is taken from {place}.")
-                with _explained(f"The {what} of {place}"):
+                with explained(f"The {what} of {place}"):
                     return loader.from_pretrained(place, trust_remote_code=self.options.trust_remote_code)
             if place == self.options.tokenizer and files is TOKENIZER_FILES:
                 raise ModelError(f"--tokenizer is {place}, and no tokenizer was found there.")
@@ -129,9 +129,7 @@ class Source:
 
     def _has_another_vocabulary(self, place: str) -> bool:
         """Fine-tuning CTC replaces the base model's letters, which would then spell nonsense."""
-        theirs = (
-            _read_json(place, "config.json").get("vocab_size") if _holds(place, ["config.json"]) else None
-        )
+        theirs = _read_json(place, "config.json").get("vocab_size") if holds(place, ["config.json"]) else None
         ours = getattr(self.config, "vocab_size", None)
         return bool(theirs and ours and theirs != ours)
 
@@ -157,7 +155,7 @@ def find_source(model: PathLike, options: LoadOptions) -> Source:
         # A hub repository without a config.json gives ValueError; one that cannot be reached, OSError.
         if not isinstance(error.__cause__, ValueError):
             raise
-        if not _holds(name, [ADAPTER_FILE]):
+        if not holds(name, [ADAPTER_FILE]):
             if re.search("parakeet|canary|conformer", name, re.IGNORECASE):
                 raise ModelError(
                     f"{error}\nIt may be published only as a NeMo archive. {NOT_NEMO}"
@@ -179,9 +177,9 @@ def _adapted(adapter: str, options: LoadOptions) -> Source:
     base = _read_json(adapter, ADAPTER_FILE).get("base_model_name_or_path")
     if not base:
         raise ModelError(f"{adapter}/{ADAPTER_FILE} does not name its base model.")
-    config = _read_config(adapter if _holds(adapter, ["config.json"]) else base, options)
+    config = _read_config(adapter if holds(adapter, ["config.json"]) else base, options)
     # peft saves a new head, but not the setting that gave it its size.
-    with _explained(f"The adapter in {adapter}"):
+    with explained(f"The adapter in {adapter}"):
         for key, tensor in load_peft_weights(adapter, device="cpu").items():
             for setting, layer in HEADS.items():
                 if re.search(layer, key) and getattr(config, setting, len(tensor)) != len(tensor):
@@ -190,7 +188,7 @@ def _adapted(adapter: str, options: LoadOptions) -> Source:
 
 
 def _read_config(name: str, options: LoadOptions) -> PretrainedConfig:
-    with _explained(f"The model {name}"):
+    with explained(f"The model {name}"):
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=options.trust_remote_code)
 
 
@@ -209,7 +207,7 @@ def _model_folder(folder: Path) -> Path:
     raise ModelError(f"{folder} holds no model: it has no config.json.{hint}")
 
 
-def _holds(place: str, files: Sequence[str]) -> bool:
+def holds(place: str, files: Sequence[str]) -> bool:
     for name in files:
         try:
             if transformers.utils.cached_file(place, name):
@@ -220,13 +218,13 @@ def _holds(place: str, files: Sequence[str]) -> bool:
 
 
 def _read_json(place: str, name: str) -> dict[str, Any]:
-    with _explained(f"{place}/{name}"):
+    with explained(f"{place}/{name}"):
         path = Path(str(transformers.utils.cached_file(place, name)))
         return dict(json.loads(path.read_text(encoding="utf-8")))
 
 
 @contextmanager
-def _explained(subject: str) -> Iterator[None]:
+def explained(subject: str) -> Iterator[None]:
     """transformers, the hub client and safetensors raise many types for a missing or damaged model."""
     try:
         with quiet():

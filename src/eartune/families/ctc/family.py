@@ -1,6 +1,7 @@
 """Loading and saving a wav2vec2-family CTC model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -22,6 +23,7 @@ from eartune.families.exportable import Exportable, FramesToText
 from eartune.families.family import Family
 from eartune.families.predictor import Input, Traits
 from eartune.families.vocabulary.characters import Vocabulary
+from eartune.models.own_ngrams import OwnNgrams, find_own_ngrams
 from eartune.models.source import Processor, Source, save_parts
 from eartune.models.wav2vec2.encoder import ARCHITECTURES, SpeechEncoder, load_pretrained, require_supported
 from eartune.options import DecodeOptions, LoadOptions
@@ -55,6 +57,9 @@ class CtcFamily(Family):
         self.reader = CtcReader(traits, vocabulary, encoder.frame_seconds, lack=lack)
         self.learner = CharacterLearner(self.network, self.reader, tokenizer)
         self._other_languages: dict[str, CtcFamily] = {}
+        self._own_ngrams: Callable[[], OwnNgrams | None] = lambda: (
+            None
+        )  # fetched by a job that decodes with it
 
     @classmethod
     def recognises(cls, config: PretrainedConfig, options: LoadOptions) -> bool:
@@ -71,6 +76,7 @@ class CtcFamily(Family):
         has_head = not any("lm_head" in key for key in lacking)
         family = cls(model, source.find_tokenizer(), source.find_feature_extractor(), has_head)
         family.encoder.initialise_lacking(lacking)
+        family._own_ngrams = cache(lambda: find_own_ngrams(source.adapter or source.name))
         return family
 
     @classmethod
@@ -116,6 +122,12 @@ class CtcFamily(Family):
 
     def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         return Family.predict(self._in_language(options.language), inputs, options)
+
+    def reader_for(self, options: DecodeOptions) -> CtcReader:
+        return self.speller(options.language)
+
+    def own_ngrams(self) -> OwnNgrams | None:
+        return self._own_ngrams()
 
     def speller(self, language: str | None) -> CtcReader:
         return self._in_language(language).reader

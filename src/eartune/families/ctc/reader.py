@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from eartune.decoding.ctc import best_path
+from eartune.decoding.hotwords import Preference
+from eartune.decoding.prefix_search import BEAMS, PrefixSearch
 from eartune.decoding.words import Emission, words_of
 from eartune.errors import OptionError
 from eartune.families.engines import FrameEngine
@@ -16,10 +19,14 @@ from eartune.families.vocabulary.reader import SpellingReader
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 
+PREFERENCE = Preference(per_letter=1.5, slack=0.0)
+HOTWORD_BEAMS = 4  # without an n-gram model, the others have little to gain
+
 
 class CtcReader(SpellingReader[FrameEngine]):
     """With a vocabulary of characters, also the `Speller` that forced alignment needs."""
 
+    steered_by = ("hotwords", "lm")
     decoding = DecodeOptions(logits=True)
     wildcard_id = None
 
@@ -53,15 +60,35 @@ class CtcReader(SpellingReader[FrameEngine]):
                 f"This export holds the adapter for {self.only_language} alone. Export its source with "
                 f"--language {options.language}."
             )
-        if options.beams > 1:
-            self.warn_once("--beams has no effect on a CTC model, which is decoded by its best path.")
+        if options.beams > 1 and not options.steering:
+            self.warn_once(
+                "--beams has no effect on a CTC model without --lm or --hotwords: it takes its best path."
+            )
+        if (
+            options.lm
+            and not options.lm.by_character
+            and not any(" " in piece for piece in self.vocabulary.pieces)
+        ):
+            raise OptionError(
+                f"{options.lm.name} holds words, and this model writes no spaces. Give an ARPA file of single "
+                "characters, or the sentences."
+            )
 
     def read(self, engine: FrameEngine, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         return [self._read(logits, options) for logits in engine.frame_logits(inputs)]
 
+    def reread(self, logits: NDArray[np.float32], options: DecodeOptions) -> Prediction:
+        return self._read(torch.from_numpy(logits), options)
+
     def _read(self, logits: Tensor, options: DecodeOptions) -> Prediction:
-        scores, best = (part.tolist() for part in logits.log_softmax(-1).max(-1))
-        path, pieces = best_path(best, self.blank_id), self.vocabulary.pieces
+        table, pieces = logits.float().log_softmax(-1).cpu().numpy(), self.vocabulary.pieces
+        best = table.argmax(1).tolist()
+        if options.steering and any(pieces[token].strip() for token in best):
+            beams = options.beams if options.beams > 1 else BEAMS if options.lm else HOTWORD_BEAMS
+            best = PrefixSearch(pieces, self.blank_id, options.lm, self.bias(options, PREFERENCE), beams)(
+                table
+            )
+        path, scores = best_path(best, self.blank_id), table[np.arange(len(best)), best].tolist()
         emissions = (Emission(token, start, end, max(scores[start:end])) for token, start, end in path)
         words = words_of(emissions, pieces, self.frame_seconds if options.words else None)
         text = " ".join(word.word for word in words)

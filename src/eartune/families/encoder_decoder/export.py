@@ -23,10 +23,6 @@ if TYPE_CHECKING:
     from eartune.families.encoder_decoder.decoder import TextDecoder
     from eartune.families.encoder_decoder.family import EncoderDecoderFamily
     from eartune.families.encoder_decoder.network import EncoderDecoderNetwork
-    from eartune.families.encoder_decoder.tokens import Tokens
-
-# What transformers' `clean_up_tokenization_spaces` closes up, in its order.
-_SPACED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
 
 def describe(family: "EncoderDecoderFamily", options: DecodeOptions) -> EncodeAndStep:
@@ -44,27 +40,7 @@ def describe(family: "EncoderDecoderFamily", options: DecodeOptions) -> EncodeAn
         ),
         encoder=_Encoder(network, reader.start),
         step=_Step(network.decoder),
-        spelling=_spelling(family.tokens, network.decoder.vocabulary_size),
-    )
-
-
-def _spelling(tokens: "Tokens", size: int) -> Spelling:
-    tokenizer = tokens.tokenizer
-    names = [
-        None if id in tokens.special else tokenizer.convert_ids_to_tokens(id) for id in range(tokens.size)
-    ]
-
-    def untidied(ids: list[int]) -> str:
-        return tokenizer.decode([id for id in ids if names[id]], clean_up_tokenization_spaces=False)
-
-    # Versions of transformers differ in which tokenizers obey their setting, so it is tried out.
-    apart = tokens.spell("a ' b .")
-    tidies = tokens.text(apart) != " ".join(untidied(apart).split())
-    return Spelling.observe(
-        untidied,
-        names + [None] * (size - len(names)),
-        replacements=[(spaced, spaced.strip()) for spaced in _SPACED if tidies],
-        single_spaces=True,
+        spelling=reader.spelling(),
     )
 
 
@@ -125,6 +101,7 @@ def _tensors(cache: "DynamicCache") -> list[Tensor]:
 
 def restore(folder: Path, traits: Traits, rules: dict[str, Any]) -> EncoderDecoderReader:
     limit_of = partial(bisect.bisect_right, rules["limits"])
+    spelling = Spelling.read(folder)
     return EncoderDecoderReader(
-        traits, rules["prefix"][0], rules["end"], Spelling.read(folder).text_of, limit_of
+        traits, rules["prefix"][0], rules["end"], spelling.text_of, limit_of, lambda: spelling
     )

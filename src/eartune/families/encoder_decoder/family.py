@@ -14,6 +14,7 @@ from eartune.families.encoder_decoder.joining import join
 from eartune.families.encoder_decoder.learner import EncoderDecoderLearner
 from eartune.families.encoder_decoder.network import EncoderDecoderNetwork
 from eartune.families.encoder_decoder.reader import MAX_SECONDS, EncoderDecoderReader
+from eartune.families.encoder_decoder.spelling import spelling_of
 from eartune.families.encoder_decoder.tokens import mend_ids
 from eartune.families.exportable import EncodeAndStep, Exportable
 from eartune.families.family import Family
@@ -41,6 +42,7 @@ class EncoderDecoderFamily(Family):
             tokens.end,
             tokens.text,
             lambda samples: token_limit(features.frames(samples) * features.frame_seconds, tokens.room),
+            lambda: spelling_of(tokens, self.network.decoder.vocabulary_size),
             tokens.is_text,
         )
         self.learner = EncoderDecoderLearner(self.network, tokens, is_new)

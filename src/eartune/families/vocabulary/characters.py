@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from eartune.decoding.hotwords import alphabet_of
 from eartune.decoding.spelling import Spelling
 from eartune.errors import ModelError
 from eartune.families.vocabulary.spelling import BAR, Case, fold, strip_punctuation
@@ -90,6 +91,10 @@ class Vocabulary:
             return token.lower() if self.writes_lower else token
 
         return tuple(piece(number, token) for number, token in enumerate(self.tokens))
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        return alphabet_of(self.pieces)
 
     @cached_property
     def case(self) -> Case:

@@ -1,5 +1,6 @@
 """What the readers of CTC and of transducers share."""
 
+from eartune.decoding.hotwords import Alphabet, Bias, Preference, spotter_of
 from eartune.errors import ModelError, OptionError
 from eartune.families.predictor import Traits
 from eartune.families.reader import Engine, Reader
@@ -34,6 +35,18 @@ class SpellingReader(Reader[Engine]):
     @property
     def blank_id(self) -> int:
         return self.vocabulary.blank_id
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self.vocabulary.alphabet
+
+    def bias(self, options: DecodeOptions, preference: Preference) -> Bias | None:
+        if not options.hotwords:
+            return None
+        pieces = self.vocabulary.pieces
+        return Bias(
+            spotter_of(options.hotwords, self.alphabet, preference), lambda token: pieces[token].encode()
+        )
 
     def warn_once(self, message: str) -> None:
         if message not in self._warnings:

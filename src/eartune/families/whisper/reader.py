@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -12,7 +13,9 @@ import torch
 from torch import Tensor
 
 from eartune.data.example import Example, Problem
+from eartune.decoding.hotwords import Bias, Preference, spotter_of
 from eartune.decoding.search import Hypothesis, search, token_limit
+from eartune.decoding.spelling import part_of_character
 from eartune.errors import OptionError
 from eartune.families.engines import SearchEngine, StepEngine, TimesTokens
 from eartune.families.exportable import DETECT
@@ -29,17 +32,25 @@ Engine: TypeAlias = StepEngine[Any] | SearchEngine[Any]
 UNSPACED_LANGUAGES = frozenset({"zh", "ja", "th", "lo", "my", "km", "yue", "bo"})
 # The audio, padding included, that a CPU encodes and decodes at once. It bounds the cached keys and values.
 SECONDS_AT_ONCE: Seconds = 360.0
+PREFERENCE = Preference(per_letter=3.0, slack=3.0)
 
 
 class WhisperReader(Reader[Engine]):
+    steered_by = ("hotwords", "prompt")
+
     def __init__(self, prompts: Prompts, has_padding: bool) -> None:
         self.prompts = prompts
         self.has_padding = has_padding  # whether its engine can take cached padding
+        self._piece_of = cache(self._piece)
 
     @property
     def traits(self) -> Traits:  # type: ignore[override]
         language, task = self.prompts.language, self.prompts.task
         return Traits("Whisper", "speech", FULL_WINDOW, language=language, task=task, times_words=True)
+
+    def check(self, options: DecodeOptions) -> None:
+        super().check(options)
+        self._previous_text(options)
 
     def faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         self.prompts.settle(Example(), options)  # a bad option is one error, not one for every row
@@ -129,13 +140,20 @@ class WhisperReader(Reader[Engine]):
             detected = self.language_probabilities(engine, encoded, len(inputs)).argmax(-1).tolist()
             for prefix, best in zip(prefixes, detected, strict=True):
                 prefix[1] = languages[best] if prefix[1] == DETECT else prefix[1]
-        limits = [token_limit(item.seconds, prompts.room) for item in inputs]
+        previous = self._previous_text(options)
+        prompted = [previous + prefix for prefix in prefixes]
+        limits = [token_limit(item.seconds, prompts.room - len(previous)) for item in inputs]
         if isinstance(engine, StepEngine):
+            bias = (
+                Bias(spotter_of(options.hotwords, None, PREFERENCE), self._piece_of)
+                if options.hotwords
+                else None
+            )
             found = search(
-                engine.stepper(encoded), prefixes, prompts.end, limits, options, prompts.suppression
+                engine.stepper(encoded), prompted, prompts.end, limits, options, prompts.suppression, bias
             )
         else:
-            found = engine.search(encoded, prefixes, limits, options)
+            found = engine.search(encoded, prompted, limits, options)
 
         predictions = []
         for row, (item, prefix, hypothesis) in enumerate(zip(inputs, prefixes, found, strict=True)):
@@ -154,6 +172,26 @@ class WhisperReader(Reader[Engine]):
                 )
             )
         return predictions
+
+    def _previous_text(self, options: DecodeOptions) -> list[int]:
+        if not options.prompt:
+            return []
+        marker = self.prompts.tokenizer.token_to_id("<|startofprev|>")
+        if marker is None:
+            raise OptionError("This Whisper's tokenizer has no <|startofprev|>, so it takes no --prompt.")
+        tokens, most = self.prompts.spell(options.prompt), self.prompts.max_tokens // 2 - 1
+        if len(tokens) > most:
+            raise OptionError(
+                f"--prompt has {len(tokens):,} tokens, and Whisper takes {most}. Shorten it, or list its terms "
+                "for --hotwords."
+            )
+        return [marker, *tokens]
+
+    def _piece(self, token: int) -> bytes:
+        text = self.prompts.text_of([token])
+        return (
+            "\ufffd" in text and part_of_character(self.prompts.tokenizer.id_to_token(token))
+        ) or text.encode()
 
     def _words(self, hypothesis: Hypothesis, language: str | None) -> list[tuple[Word, int]]:
         """Each word with its number of tokens. Its confidence is its tokens' joint probability."""

@@ -27,7 +27,14 @@ HALF_PRECISIONS = {"fp16": "float16", "bf16": "bfloat16"}
 
 def load(folder: Path, manifest: Manifest, options: LoadOptions) -> Predictor:
     engine = Engine(folder, manifest, options)
-    return Pipeline(manifest.traits, manifest.reader(folder), engine, engine.on_gpu)
+    return Pipeline(
+        manifest.traits,
+        manifest.reader(folder),
+        engine,
+        engine.on_gpu,
+        "a CTranslate2 export",
+        refuses=("hotwords",),
+    )
 
 
 class Engine:

@@ -1,4 +1,4 @@
-"""`model.pt` as a predictor. The text always comes from the file's own loop, so that is what gets verified."""
+"""`model.pt` as a predictor. Unless it is steered, the text comes from the file's own loop, which is thus verified."""
 
 import warnings
 from collections.abc import Sequence
@@ -39,7 +39,13 @@ def load(folder: Path, manifest: Manifest, options: LoadOptions) -> Predictor:
         return _Frames(traits, reader, program)
     if manifest.kind == Transduce.kind:
         return _Transducing(traits, reader, program)
-    return _Decoding(replace(traits, times_words=False), reader, program)
+    return _Decoding(
+        replace(traits, times_words=False),
+        reader,
+        program,
+        runtime="the search in a TorchScript export",
+        refuses=("hotwords", "prompt"),
+    )
 
 
 class _Heard(NamedTuple):
@@ -70,7 +76,7 @@ class _Frames(Pipeline[Any]):
             read = Prediction()
             if frames is not None:
                 (read,) = self.reader.predict(_Heard(self.engine, frames), [item], options)
-            predictions.append(replace(read, text=bytes(text).decode()))
+            predictions.append(read if options.steering else replace(read, text=bytes(text).decode()))
         return predictions
 
 
@@ -90,6 +96,7 @@ def _require_greedy(options: DecodeOptions) -> None:
 class _Decoding(Pipeline[ScriptModule]):
     def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
         assert isinstance(self.reader, Prompted)
+        self.check(options)
         _require_greedy(options)
         clips = [torch.tensor(item.samples) for item in inputs]
         prefixes = [self.reader.prefix(item.example, options) for item in inputs]
