@@ -1,13 +1,19 @@
 """An export folder is versioned, and nothing but an earlier export is ever replaced."""
 
 import json
+import subprocess
 import sys
 
+import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 import eartune
+from eartune.models.devices import is_out_of_memory
 from eartune.options import LoadOptions
 from eartune.runtimes.registry import load_export
+from eartune.runtimes.staging import staged
 
 
 def test_a_folder_that_is_no_export_is_left_alone(shelf, cli, tmp_path):
@@ -31,6 +37,34 @@ def test_a_new_export_replaces_the_old_one_and_keeps_the_users_files(shelf, tmp_
     with pytest.raises(eartune.OptionError, match="no part of the export"):
         eartune.export(shelf.source("bert"), format="onnx", out=out)
     assert {path.name for path in out.iterdir()} == names | {"model.onnx"}
+
+
+def test_the_next_export_clears_a_killed_ones_folder_and_spares_a_running_ones(tmp_path):
+    killed = tmp_path / ".partial-export-0123abcd"
+    killed.mkdir()
+    (killed / "model.onnx").write_text("half")
+    (tmp_path / ".partial-export-notes").mkdir()
+    holds = "import filelock, sys; lock = filelock.FileLock(sys.argv[1]); lock.acquire(); print(flush=True); input()"
+    command = [sys.executable, "-c", holds, f"{killed}.lock"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with staged(tmp_path / "out"):
+            pass
+        assert (killed / "model.onnx").exists()
+        other.kill()
+    with staged(tmp_path / "out") as running, staged(tmp_path / "second"):
+        assert running.is_dir()
+    assert {path.name for path in tmp_path.rglob("*")} == {"out", "second", ".partial-export-notes"}
+
+
+def test_onnxruntime_running_out_of_memory_is_told_from_its_other_errors():
+    graph = "g (int64[1] size) => (float[n] zeros) { zeros = ConstantOfShape(size) }"
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> {graph}')
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    for size, is_memory in ((2**55, True), (-1, False)):
+        with pytest.raises(Exception, match="ONNXRuntimeError") as failure:
+            session.run(None, {"size": np.array([size])})
+        assert is_out_of_memory(failure.value) == is_memory
 
 
 def test_a_newer_incomplete_or_damaged_export_is_refused(shelf, tmp_path):

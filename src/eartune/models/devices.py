@@ -61,9 +61,21 @@ def attention_for_any_shape() -> Iterator[None]:
         torch.backends.cuda.enable_cudnn_sdp(was_enabled)
 
 
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "not enough memory",  # torch on Windows
+    "alloc_failed",
+    "allocation_failed",
+    "failed to allocate memory",  # onnxruntime, as are the next two
+    "bad_alloc",
+    "bad allocation",
+)
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return True
-    # The CPU allocator, cuBLAS, cuFFT and cuDNN raise plain RuntimeErrors.
-    signs = ("out of memory", "can't allocate memory", "alloc_failed", "allocation_failed")
-    return isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
+    # The CPU allocator, cuBLAS, cuFFT and cuDNN raise plain RuntimeErrors, and onnxruntime types of its own.
+    is_native = isinstance(error, RuntimeError) or type(error).__module__.startswith("onnxruntime.")
+    return is_native and any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)

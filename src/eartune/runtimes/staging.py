@@ -3,8 +3,10 @@
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from eartune.errors import OptionError
 from eartune.runtimes.manifest import FILE_NAME, read_manifest
@@ -31,7 +33,12 @@ def staged(out: Path) -> Iterator[Path]:
     """A folder to fill. It takes the place of `out` if the block ends without an error, or else is removed."""
     # On the same disk as `out`, so that moving is renaming, even where `out` is a mounted volume.
     stage = _nearest(out) / f"{PARTIAL}{uuid.uuid4().hex[:8]}"
+    # An export that was killed before `out` existed left its folder beside it.
+    for place in (stage.parent, stage.absolute().parent.parent):
+        _clear_abandoned(place)
+    lock = _lock_of(stage)
     try:
+        lock.acquire()
         stage.mkdir()
     except OSError as error:
         raise OptionError(f"--out is {out}, where nothing can be written: {error.strerror}.") from error
@@ -44,7 +51,26 @@ def staged(out: Path) -> Iterator[Path]:
             out.parent.mkdir(parents=True, exist_ok=True)
             stage.rename(out)
     finally:
-        shutil.rmtree(stage, ignore_errors=True)
+        _remove(stage, lock)
+
+
+def _lock_of(stage: Path) -> FileLock:
+    """Held for as long as the folder is being filled. The system frees it however the process ends."""
+    return FileLock(f"{stage}.lock", blocking=False)
+
+
+def _clear_abandoned(place: Path) -> None:
+    for stage in place.glob(PARTIAL + "[0-9a-f]" * 8):
+        with suppress(OSError):  # its export is still running, or it is another user's
+            lock = _lock_of(stage)
+            lock.acquire()
+            _remove(stage, lock)
+
+
+def _remove(stage: Path, lock: FileLock) -> None:
+    shutil.rmtree(stage, ignore_errors=True)
+    lock.release()
+    Path(lock.lock_file).unlink(missing_ok=True)
 
 
 def _replace_files(stage: Path, out: Path) -> None:
