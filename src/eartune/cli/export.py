@@ -45,9 +45,10 @@ def _show(result: Export, json: bool) -> None:
             f"  On a recording of {long.seconds:.0f} s, the source wrote {long.source_words:,} words and the "
             f"export {long.export_words:,}."
         )
-    for trial in verified.faster_whisper:
+    for trial in verified.stock:
+        how = (" without" if off else " with" for key, off in trial.settings.items() if "timestamps" in key)
         terminal.show(
-            f"  Stock faster-whisper {'without' if trial.settings['without_timestamps'] else 'with'} timestamps "
+            f"  Stock {verified.client}{''.join(f'{word} timestamps' for word in how)} "
             f"{'passed' if trial.passed else 'did not pass'}: {name} {trial.error:.1%}, "
             f"against the source's {trial.source_error:.1%} on {trial.rows} rows, "
             f"and {trial.long_words:,} words of the long recording."

@@ -5,7 +5,7 @@ that it asked to have written. Every module here is traced, so its control flow 
 """
 
 import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
@@ -15,9 +15,11 @@ from eartune.data.example import Example
 from eartune.decoding.search import LOOP_REPEATS, LOOP_TOKENS, MAX_PERIOD
 from eartune.decoding.spelling import Spelling
 from eartune.decoding.transducer import TransducerRules
+from eartune.decoding.words import Emission
 from eartune.families.predictor import Traits
 from eartune.models.batch import Batch
 from eartune.options import SAMPLING_RATE, DecodeOptions
+from eartune.prediction import Prediction
 
 if TYPE_CHECKING:  # an export starts sooner for not importing transformers
     from transformers import PreTrainedModel
@@ -46,6 +48,15 @@ class Exports(Protocol):
         """The options fix language, task and text length. `kind` is what the runtime takes."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class OnSpectrogram(Exportable):
+    """A graph that starts from samples, also in two parts, for a runtime that makes the first part's itself."""
+
+    models = "Whisper and Parakeet"
+    spectrogram: nn.Module  # (1, samples) -> Whisper's (1, bins, steps), or Parakeet's (1, steps, bins)
+    after_spectrogram: nn.Module
+
+
 @dataclass(frozen=True)
 class FrameRules:
     blank: int
@@ -65,7 +76,12 @@ class FramesToText(Exportable):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Transduce(Exportable):
+class SpectrogramToText(FramesToText, OnSpectrogram):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transduce(OnSpectrogram):
     """A transducer, which `decoding/transducer.py` searches."""
 
     kind = "transduce"
@@ -117,13 +133,14 @@ class EncodeAndStep(Exportable):
 
 
 @dataclass(frozen=True, kw_only=True)
-class WhisperCheckpoint(EncodeAndStep):
+class WhisperCheckpoint(EncodeAndStep, OnSpectrogram):
     """For runtimes that implement Whisper themselves, and convert its stock weights."""
 
     models = "Whisper"
     model: "PreTrainedModel"
     processor: "Processor"
     alignment_heads: list[tuple[int, int]]
+    spell: Callable[[str], Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -154,6 +171,13 @@ class Prompted(Protocol):
 
     def written_in(self, example: Example, options: DecodeOptions, prefix: list[int]) -> str | None:
         """The language of the text that followed this prefix."""
+
+
+@runtime_checkable
+class ReadsEmissions(Protocol):
+    """The reader of a `Transduce`, for a runtime that searches by itself."""
+
+    def written(self, emissions: Sequence[Emission], frames: int, options: DecodeOptions) -> Prediction: ...
 
 
 @runtime_checkable

@@ -26,6 +26,17 @@ class PowerSpectrum(nn.Module):
         return parts[:, : self.bins] + parts[:, self.bins :]
 
 
+class FromSpectrogram(nn.Module):
+    """An encoder whose features are a part of their own."""
+
+    def __init__(self, spectrogram: nn.Module, rest: nn.Module) -> None:
+        super().__init__()
+        self.spectrogram, self.rest = spectrogram, rest
+
+    def forward(self, samples: Tensor) -> Tensor:
+        return self.rest(self.spectrogram(samples))
+
+
 class LogMel(nn.Module):
     """Whisper's features: (rows, samples), padded with zeros to the window -> (rows, mel bins, frames)."""
 

@@ -53,13 +53,19 @@ class SegmentOptions(Options, jobs=("segment",)):
 
 @dataclass(frozen=True)
 class ExportOptions(AuditOptions, jobs=("export",)):
-    format: Annotated[str, Option("torchscript, onnx or, for Whisper, ctranslate2.", "FORMAT")]
+    format: Annotated[
+        str, Option("torchscript, onnx, ctranslate2, ggml (whisper.cpp) or sherpa-onnx.", "FORMAT")
+    ]
     out: Annotated[PathLike, Option("A new or empty folder, or an earlier export.", "DIR")]
-    int8: Annotated[bool, Option("Eight-bit weights: ONNX and CTranslate2.")] = False
+    int8: Annotated[bool, Option("Eight-bit weights, in any format but TorchScript.")] = False
     verify: Annotated[
         Data | None, Option("Rows to verify on; else the run's validation data, or a sample.", "DATA")
     ] = None
     max_error_increase: Annotated[
         float | None,
-        Option("What --int8 may add to the error, in percentage points (1).", "POINTS", allow_zero=True),
+        Option(
+            "What --int8, ggml or sherpa-onnx may add to the error, in percentage points (1).",
+            "POINTS",
+            allow_zero=True,
+        ),
     ] = None

@@ -23,8 +23,10 @@ class DifferentRow:
 
 
 @dataclass(frozen=True)
-class FasterWhisperTrial:
-    settings: dict[str, Any]  # keywords of `WhisperModel.transcribe`
+class StockTrial:
+    """In the library that people run the format with, by itself."""
+
+    settings: dict[str, Any]  # as in the export's file of settings
     rows: int
     source_error: float  # on the same rows
     error: float
@@ -54,8 +56,11 @@ class Verification(Record):
     passed: bool
     failures: tuple[str, ...] = ()
     differences: tuple[DifferentRow, ...] = ()
-    faster_whisper: tuple[FasterWhisperTrial, ...] = ()  # in the order tried, up to the first that passed
+    faster_whisper: tuple[StockTrial, ...] = ()  # `stock`, if that is faster-whisper
     long: LongTrial | None = None  # None for a model of text
+    client: str | None = None  # the library that people run the format with
+    stock: tuple[StockTrial, ...] = ()  # in the order tried, up to the first that passed
+    over_token_limit: int | None = None  # Whisper: rows that need more tokens than `client` writes by default
 
 
 @dataclass(frozen=True)

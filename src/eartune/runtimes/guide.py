@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from eartune.results.export import ERROR_NAMES, FasterWhisperTrial, Verification
+from eartune.results.export import ERROR_NAMES, StockTrial, Verification
 from eartune.runtimes.manifest import Manifest
 from eartune.runtimes.registry import RUNTIMES
 
@@ -14,11 +14,11 @@ HERE = Path(__file__).parent
 
 
 def write_guide(folder: Path, manifest: Manifest, verified: Verification) -> None:
-    shutil.copyfile(HERE / "scripts" / f"{manifest.format}_{manifest.traits.modality}.py", folder / "run.py")
     runtime, settings = RUNTIMES[manifest.format], dict[str, object]()
-    if runtime.has_client:
+    shutil.copyfile(HERE / "scripts" / f"{runtime.package}_{manifest.traits.modality}.py", folder / "run.py")
+    if runtime.client:
         client = runtime.part("client")
-        best = min(verified.faster_whisper, key=lambda trial: _badness(trial, verified), default=None)
+        best = min(verified.stock, key=lambda trial: _badness(trial, verified), default=None)
         settings = best.settings if best else client.candidate_settings(folder, manifest)[0]
         (folder / client.SETTINGS_FILE).write_text(json.dumps(settings) + "\n", encoding="utf-8")
 
@@ -35,11 +35,12 @@ def write_guide(folder: Path, manifest: Manifest, verified: Verification) -> Non
         title=runtime.title,
         error_name=ERROR_NAMES[verified.metric],
         settings=settings,
+        has_second_file=any(folder.glob("*.data")),
     )
     (folder / "README.md").write_text(text, encoding="utf-8")
 
 
-def _badness(trial: FasterWhisperTrial, verified: Verification) -> tuple[bool, float]:
+def _badness(trial: StockTrial, verified: Verification) -> tuple[bool, float]:
     """Words that are missing from the long recording are errors too."""
     written = (trial.long_words or 0) / max(1, verified.long.words if verified.long else 0)
     return not trial.passed, trial.error + max(0.0, 1 - written)

@@ -5,7 +5,7 @@ from importlib import import_module
 from types import ModuleType
 
 from eartune.errors import EartuneError, ModelError
-from eartune.families.exportable import Exportable, WhisperCheckpoint
+from eartune.families.exportable import Exportable, OnSpectrogram, WhisperCheckpoint
 from eartune.families.predictor import Predictor
 from eartune.options import LoadOptions, PathLike
 from eartune.paths import expanded
@@ -17,12 +17,14 @@ class Runtime:
     package: str
     title: str
     has_int8: bool = True
-    needs: tuple[str, ...] = ()  # modules, of the extra that is named as the package is
+    needs: tuple[str, ...] = ()  # modules, of the extra that is named as the format is
     takes: type[Exportable] = Exportable  # the kind of graph that it can write
-    has_client: bool = False  # a library that people run it with, which verification tries too
+    client: str | None = None  # the library that people run it with, which verification tries too
+    # It makes features of its own, and so cannot say just what the source says. A `probe` gets its logits.
+    is_approximate: bool = False
 
     def part(self, name: str) -> ModuleType:
-        """Its module `write`, `load` or `client`, which is imported only now."""
+        """Its module `write`, `load`, `client` or `probe`, which is imported only now."""
         return import_module(f"eartune.runtimes.{self.package}.{name}")
 
 
@@ -30,10 +32,27 @@ RUNTIMES = {
     "torchscript": Runtime("torchscript", "TorchScript", has_int8=False),
     "onnx": Runtime("onnx", "ONNX", needs=("onnx", "onnxruntime")),
     "ctranslate2": Runtime(
-        "ctranslate2", "CTranslate2", needs=("ctranslate2",), takes=WhisperCheckpoint, has_client=True
+        "ctranslate2", "CTranslate2", needs=("ctranslate2",), takes=WhisperCheckpoint, client="faster-whisper"
+    ),
+    "ggml": Runtime(
+        "ggml",
+        "GGML",
+        needs=("pywhispercpp.model",),
+        takes=WhisperCheckpoint,
+        client="whisper.cpp",
+        is_approximate=True,
+    ),
+    "sherpa-onnx": Runtime(
+        "sherpa_onnx",
+        "sherpa-onnx",
+        needs=("onnx", "onnxruntime", "sherpa_onnx"),
+        takes=OnSpectrogram,
+        client="sherpa-onnx",
+        is_approximate=True,
     ),
 }
-GUIDE_FILES = ("README.md", "run.py", "faster_whisper.json")  # eartune itself runs an export without them
+# eartune itself runs an export without them.
+GUIDE_FILES = ("README.md", "run.py", "faster_whisper.json", "whisper_cpp.json")
 
 
 def load_export(path: PathLike, options: LoadOptions) -> Predictor | None:

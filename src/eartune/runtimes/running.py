@@ -1,14 +1,19 @@
 """What the runtimes share in running an export."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from eartune.errors import OptionError
+from eartune.families.exportable import NamesLanguage
+from eartune.families.predictor import Input
+from eartune.families.reader import Pipeline
 from eartune.models.batch import Batch
-from eartune.options import LoadOptions
+from eartune.options import DecodeOptions, LoadOptions
+from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
 
 
@@ -25,6 +30,27 @@ def gpu_index(options: LoadOptions) -> int | None:
     if kind != "cuda" or not (index or "0").isdecimal():
         raise OptionError(f"--device is {options.device!r}. An export runs on cpu, cuda or cuda:N.")
     return int(index or 0)
+
+
+def require_cpu(options: LoadOptions, runtime: str) -> None:
+    if gpu_index(options) is not None:
+        raise OptionError(
+            f"eartune runs {runtime} on the CPU. Leave out --device, or on a GPU use the source model, "
+            "or an ONNX or CTranslate2 export."
+        )
+
+
+class Scripted(Pipeline[Any]):
+    """The `Model` of an export's script as a predictor, with none of eartune's guards."""
+
+    def predict(self, inputs: Sequence[Input], options: DecodeOptions) -> list[Prediction]:
+        predictions, reader = [], self.reader
+        for item in inputs:
+            named = (
+                reader.language_and_task(item.example, options) if isinstance(reader, NamesLanguage) else {}
+            )
+            predictions.append(Prediction(self.engine.transcribe(item.samples, **named)))
+        return predictions
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor, nn
 
 from eartune.families.ctc.reader import CtcReader
-from eartune.families.exportable import FrameRules, FramesToText
+from eartune.families.exportable import FrameRules, FramesToText, SpectrogramToText
 from eartune.families.predictor import Traits
 from eartune.families.vocabulary.characters import Vocabulary
+from eartune.models.spectra import FromSpectrogram
 from eartune.options import SAMPLING_RATE, DecodeOptions
 
 if TYPE_CHECKING:
@@ -20,12 +21,18 @@ def describe(
     network: "CtcNetwork", reader: CtcReader, options: DecodeOptions, only_language: str | None = None
 ) -> FramesToText:
     reader.check(options)
-    return FramesToText(
+    encoder = network.encoder.traceable()
+    whole = FramesToText(
         package="ctc",
         traits=replace(reader.traits, language=options.language),
         rules=FrameRules(reader.blank_id, round(reader.frame_seconds * SAMPLING_RATE), only_language),
-        network=_Logits(network.encoder.traceable(), network.head),
+        network=_Logits(encoder, network.head),
         spelling=reader.vocabulary.spelling(),
+    )
+    if not isinstance(encoder, FromSpectrogram):
+        return whole
+    return SpectrogramToText(
+        **vars(whole), spectrogram=encoder.spectrogram, after_spectrogram=_Logits(encoder.rest, network.head)
     )
 
 

@@ -11,6 +11,7 @@ from eartune.families.exportable import Transduce
 from eartune.families.predictor import Traits
 from eartune.families.transducer.reader import TransducerReader
 from eartune.families.vocabulary.characters import Vocabulary
+from eartune.models.spectra import FromSpectrogram
 from eartune.options import DecodeOptions
 
 if TYPE_CHECKING:
@@ -20,11 +21,15 @@ if TYPE_CHECKING:
 def describe(family: "TransducerFamily", options: DecodeOptions) -> Transduce:
     reader, model = family.reader, family.model
     reader.check(options)
+    encoder = family.network.encoder.traceable()
+    assert isinstance(encoder, FromSpectrogram)
     return Transduce(
         package="transducer",
         traits=replace(reader.traits, language=options.language),
         rules=reader.rules,
-        encoder=nn.Sequential(family.network.encoder.traceable(), model.encoder_projector),
+        encoder=nn.Sequential(encoder, model.encoder_projector),
+        spectrogram=encoder.spectrogram,
+        after_spectrogram=nn.Sequential(encoder.rest, model.encoder_projector),
         predictor=_Step(model.decoder),
         joint=_Joint(model.joint),
         spelling=reader.vocabulary.spelling(),

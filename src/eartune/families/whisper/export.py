@@ -48,6 +48,7 @@ def describe(family: "WhisperFamily", options: DecodeOptions, padding: Padding |
     assert extractor is not None
     log_mel = LogMel(extractor.mel_filters, extractor.n_fft, extractor.hop_length, traced=True)
     tokens = [prompts.tokenizer.id_to_token(id) for id in range(prompts.vocabulary_size)]
+    encoder = _Encoder(network.encoder, network.decoder, padding)
     return WhisperCheckpoint(
         package="whisper",
         traits=reader.traits,
@@ -69,12 +70,15 @@ def describe(family: "WhisperFamily", options: DecodeOptions, padding: Padding |
             "tokenizer.json": prompts.tokenizer.to_str(),
             SETTINGS_FILE: json.dumps(settings, default=str),
         },
-        encoder=_Encoder(log_mel, network.encoder, network.decoder, padding),
+        encoder=nn.Sequential(log_mel, encoder),
+        spectrogram=log_mel,
+        after_spectrogram=encoder,
         step=_Step(network.decoder, model.proj_out, padding),
         spelling=Spelling.observe(prompts.text_of, tokens),
         model=model,
         processor=family.processor,
         alignment_heads=alignment_heads(model)[0],
+        spell=prompts.spell,
     )
 
 
@@ -94,12 +98,11 @@ def _windows(kind: str, fitted: tuple[Seconds, Seconds] | None) -> list[tuple[in
 
 
 class _Encoder(nn.Module):
-    def __init__(self, log_mel: LogMel, encoder: Encoder, decoder: Decoder, padding: Padding | None) -> None:
+    def __init__(self, encoder: Encoder, decoder: Decoder, padding: Padding | None) -> None:
         super().__init__()
-        self.log_mel, self.encoder, self.decoder, self.padding = log_mel, encoder, decoder, padding
+        self.encoder, self.decoder, self.padding = encoder, decoder, padding
 
-    def forward(self, samples: Tensor) -> list[Tensor]:
-        features = self.log_mel(samples)
+    def forward(self, features: Tensor) -> list[Tensor]:
         windows = torch.ones(1, dtype=torch.long) * (features.shape[2] // 2)
         return self.decoder.memory(self.encoder(features, self.padding, windows))
 

@@ -4,16 +4,19 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from eartune import __version__
 from eartune.errors import EartuneError, ExportError, ModelError, OptionError, import_extra
-from eartune.families.exportable import Exportable, Exports
+from eartune.families.exportable import Exportable, Exports, WhisperCheckpoint
 from eartune.families.family import Family
 from eartune.families.registry import load_family
 from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
+from eartune.jobs.export.logits import Probe
+from eartune.jobs.export.stock import tried_in_stock
 from eartune.jobs.export.verification_data import SAMPLE, verification_rows
 from eartune.jobs.export.verifier import Verifier
 from eartune.options import DataOptions, DecodeOptions, LoadOptions, PathLike, takes_options
@@ -21,7 +24,7 @@ from eartune.options.commands import ExportOptions
 from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.report.wording import clipped, count, short_name
-from eartune.results.export import Export, FasterWhisperTrial, MismatchError, Verification
+from eartune.results.export import Export, MismatchError, Verification
 from eartune.runtimes.guide import write_guide
 from eartune.runtimes.manifest import FILE_NAME, Manifest, read_manifest
 from eartune.runtimes.registry import RUNTIMES, load_export, reason_of
@@ -33,10 +36,10 @@ DIFFERENCES_SHOWN = 10
 
 @takes_options("export")
 def export(model: PathLike | Model, **keywords: Any) -> Export:
-    """Export `model` as torchscript, onnx or ctranslate2 into the folder `out`, and verify it on `verify`.
+    """Export `model` as torchscript, onnx, ctranslate2, ggml or sherpa-onnx into `out`, and verify it on `verify`.
 
-    `max_error_increase` is what `int8` may cost, in percentage points: 1 unless given. An export that does not
-    match its source raises `ExportError`, and leaves `out` as it was.
+    `max_error_increase` is what `int8`, ggml or sherpa-onnx may cost, in percentage points: 1 unless given. An export
+    that does not match its source raises `ExportError`, and leaves `out` as it was.
     """
     own, options = ExportOptions.from_keywords(keywords), DecodeOptions.from_keywords(keywords)
     format, int8, max_error_increase = own.format, own.int8, own.max_error_increase
@@ -46,7 +49,7 @@ def export(model: PathLike | Model, **keywords: Any) -> Export:
     if int8 and not runtime.has_int8:
         others = " or ".join(name for name, other in RUNTIMES.items() if other.has_int8)
         raise OptionError(f"A {runtime.title} export is float32. --int8 goes with --format {others}.")
-    if max_error_increase is not None and not int8:
+    if max_error_increase is not None and not int8 and not runtime.is_approximate:
         warn("--max-error-increase is for --int8. A float export must say just what its source says.")
     allowance = (ALLOWED_POINTS if max_error_increase is None else max_error_increase) / 100
     require_free(folder)
@@ -64,13 +67,18 @@ def export(model: PathLike | Model, **keywords: Any) -> Export:
             f"Use --format {others}."
         )
     for module in runtime.needs:
-        import_extra(module, runtime.package)
+        import_extra(module, format)
     data, examples = verification_rows(
         family, name, own.verify, DataOptions.from_keywords(keywords), options, own.skip_bad
     )
     verifier = Verifier(family, examples, data, options, exportable.traits)
+    if isinstance(exportable, WhisperCheckpoint):
+        verifier.spell = exportable.spell
 
     with staged(folder) as stage:
+        if runtime.is_approximate:
+            probe = runtime.part("probe")
+            verifier.probe = Probe(partial(probe.logits, exportable, stage), probe.TOLERANCE)
         note(f"Writing {runtime.title}{' in int8' * int8}.")
         with _explained(f"{name} cannot be written as {runtime.title}"):
             manifest = _write(exportable, format, stage, int8, name)
@@ -81,9 +89,8 @@ def export(model: PathLike | Model, **keywords: Any) -> Export:
             unchosen = data == SAMPLE and max_error_increase is None
             verified = verifier.verify(predictor, int8, allowance, may_be_foreign=unchosen)
             del predictor
-            if verified.passed and runtime.has_client:
-                trials = _try_faster_whisper(verifier, stage, manifest, allowance)
-                verified = replace(verified, faster_whisper=trials)
+            if verified.passed and runtime.client:
+                verified = tried_in_stock(verified, verifier, stage, manifest, allowance)
         result = Export(None, format, int8, sum(path.stat().st_size for path in stage.iterdir()), verified)
         if not verified.passed:
             raise MismatchError(_mismatch(verified, folder), result)
@@ -112,7 +119,7 @@ def _write(exportable: Exportable, format: str, stage: Path, int8: bool, source:
         (stage / name).write_text(text, encoding="utf-8")
     versions = {"eartune": __version__}
     for library in ("torch", "transformers", *runtime.needs):
-        versions[library] = import_extra(library, runtime.package).__version__
+        versions[library.partition(".")[0]] = import_extra(library, format).__version__
     manifest = Manifest(
         format=format,
         kind=exportable.kind,
@@ -125,28 +132,6 @@ def _write(exportable: Exportable, format: str, stage: Path, int8: bool, source:
     )
     manifest.write(stage)
     return manifest
-
-
-def _try_faster_whisper(
-    verifier: Verifier, stage: Path, manifest: Manifest, allowance: float
-) -> tuple[FasterWhisperTrial, ...]:
-    trials: list[FasterWhisperTrial] = []
-    for settings, predictor in RUNTIMES[manifest.format].part("client").candidates(stage, manifest):
-        note("Trying it in stock faster-whisper." if not trials else "Trying other settings.")
-        trials.append(verifier.try_other(predictor, settings, allowance))
-        if trials[-1].passed:
-            return tuple(trials)
-    if trials:
-        assert verifier.long is not None
-        warn(
-            f"In stock faster-whisper the error is at best {min(trial.error for trial in trials):.1%}, against "
-            f"the source's {trials[0].source_error:.1%}, and of a long recording's {verifier.long.words:,} words it "
-            f"wrote at most {max(trial.long_words or 0 for trial in trials):,}. It always sends 30 s windows: run "
-            "this export with eartune, or train again with --window full or with --keep on long recordings."
-        )
-    else:
-        note("faster-whisper is not installed, so the export was not tried in it.")
-    return tuple(trials)
 
 
 def _finish(stage: Path, manifest: Manifest, verified: Verification) -> None:

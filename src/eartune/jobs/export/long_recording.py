@@ -1,5 +1,6 @@
 """A recording of over a minute, on which a model that stops early shows it by the words that it leaves out."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
@@ -25,24 +26,30 @@ class LongRecording:
     words: int | None  # that the source wrote for its clips one by one; None if it is a row's own beginning
 
 
-def long_recording(examples: Sequence[Example], said: Sequence[Prediction]) -> LongRecording:
-    """The beginning of the longest row if that is long, and else rows of its language, end to end."""
-    longest = max(examples, key=lambda example: example.seconds or 0.0)
+def long_recording(
+    examples: Sequence[Example], said: Sequence[Prediction], tokens: Sequence[int]
+) -> LongRecording:
+    """In the language whose rows need the most `tokens` a second, since a runtime may cut those off.
+
+    It is the beginning of the longest row if that is long, and else the rows end to end.
+    """
+    languages: defaultdict[tuple[str | None, str | None], list[int]] = defaultdict(list)
+    for row, example in enumerate(examples):
+        languages[example.language, example.task].append(row)
+    seconds = np.array([example.seconds or 0.0 for example in examples])
+    chosen = max(languages.values(), key=lambda rows: np.take(tokens, rows).sum() / seconds[rows].sum())
+    longest = examples[max(chosen, key=lambda row: seconds[row])]
     words = None
     if (longest.seconds or 0.0) >= SECONDS:
-        blocks = [_beginning(longest)]
+        blocks = [beginning(longest, SECONDS)]
     else:
-        alike = [
-            (example, prediction)
-            for example, prediction in zip(examples, said, strict=True)
-            if (example.language, example.task) == (longest.language, longest.task)
-        ]
+        alike = [(examples[row], said[row]) for row in chosen]
         # In their own order, in which a speaker's rows mostly follow each other. A loop's words are no measure.
         rows = cycle([pair for pair in alike if not pair[1].stopped] or alike)
         blocks, words = [], 0
         while sum(map(len, blocks)) < SECONDS * SAMPLING_RATE:
             example, prediction = next(rows)
-            blocks += [_beginning(example), np.zeros(round(PAUSE * SAMPLING_RATE), np.float32)]
+            blocks += [beginning(example, SECONDS), np.zeros(round(PAUSE * SAMPLING_RATE), np.float32)]
             words += count_words(prediction)
     samples = np.concatenate(blocks)
     audio, seconds = ArrayClip(samples, SAMPLING_RATE), len(samples) / SAMPLING_RATE
@@ -57,9 +64,9 @@ def stops_early(words: int, expected: int) -> bool:
     return words < LEAST_SHARE * expected
 
 
-def _beginning(example: Example) -> Samples:
+def beginning(example: Example, seconds: Seconds) -> Samples:
     assert example.audio is not None
-    blocks, wanted = [], round(SECONDS * SAMPLING_RATE)
+    blocks, wanted = [], round(seconds * SAMPLING_RATE)
     for block in stream(example.audio):
         blocks.append(block[:wanted])
         if (wanted := wanted - len(block)) <= 0:

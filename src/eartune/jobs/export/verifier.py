@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
@@ -13,12 +13,18 @@ from eartune.errors import DataError
 from eartune.families.predictor import Input, Predictor, Traits
 from eartune.inference.assess import assessment_of, compare
 from eartune.inference.predict import predict, with_window
-from eartune.jobs.export.long_recording import LongRecording, count_words, long_recording, stops_early
-from eartune.options import DecodeOptions
+from eartune.jobs.export.logits import Probe, logit_gap, predicted_logits
+from eartune.jobs.export.long_recording import (
+    LongRecording,
+    count_words,
+    long_recording,
+    stops_early,
+)
+from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 from eartune.progress import warn
 from eartune.report.wording import count
-from eartune.results.export import ERROR_NAMES, DifferentRow, FasterWhisperTrial, LongTrial, Verification
+from eartune.results.export import ERROR_NAMES, DifferentRow, LongTrial, StockTrial, Verification
 from eartune.results.scores import SpeechScores
 
 # Two runtimes add in different orders, so two tokens that are all but tied can change places.
@@ -26,13 +32,11 @@ TIE_SHARE = 0.01  # of the rows, rounded up
 FEWEST_ROWS_FOR_A_TIE = 10
 NEAR_TIE = 0.02  # between two classes' probabilities, where there is no label to say which is right
 
-# Logits are compared on a few rows: a full batch and a row alone, neither of a size that was traced.
-PROBED_ROWS, PROBE_BATCH = 6, 5
+PROBED_ROWS = 6  # whose logits are compared
 FLOAT_TOLERANCE, INT8_TOLERANCE = 0.002, 0.5  # of the logits' spread; unrelated logits differ by 1.4
-LEAST_SPREAD = 0.1  # an untrained head's logits hardly differ, which would make rounding look large
 
 FOREIGN_ERROR = 0.5  # above it the source is guessing, and any rounding changes its guesses
-FASTER_WHISPER_ROWS = 40  # it pads each to 30 s
+STOCK_ROWS = 40  # most libraries pad each to 30 s
 
 Row = TypeVar("Row")
 
@@ -49,13 +53,15 @@ class Verifier:
     name: str
     options: DecodeOptions
     traits: Traits  # the export's, so that both models' texts are normalised for its language
+    spell: Callable[[str], Sequence[int]] = str.encode  # a text's tokens
+    probe: Probe | None = None
     said: Sequence[Prediction] = ()  # by the source
     long: LongRecording | None = None
 
     def verify(
         self, export: Predictor, int8: bool, allowance: float, *, may_be_foreign: bool
     ) -> Verification:
-        """`allowance` is the error that int8 may add, as a fraction.
+        """`allowance` is the error that int8 or a probed runtime may add, as a fraction.
 
         `may_be_foreign` says that nobody chose the rows for this model, which may not know their words.
         """
@@ -69,7 +75,8 @@ class Verifier:
         differing = [row for row, (one, other) in enumerate(zip(*answers, strict=True)) if one != other]
         rows = len(self.examples)
         ties = math.ceil(rows * TIE_SHARE) if rows >= FEWEST_ROWS_FOR_A_TIE else 0
-        if differing and (gap is None or (not int8 and len(differing) <= ties)):
+        is_exact = not int8 and self.probe is None
+        if differing and (gap is None or (is_exact and len(differing) <= ties)):
             own = self._logit_gap(export, [self.examples[row] for row in differing[:PROBED_ROWS]])
             gap = own if gap is None else max(gap, own or 0.0)
         if gap is None and not differing:
@@ -79,14 +86,15 @@ class Verifier:
             )
         metric, source_error, export_error, units = self._errors(theirs.predictions, ours.predictions)
 
-        failures, tolerance = [], INT8_TOLERANCE if int8 else FLOAT_TOLERANCE
+        failures = []
+        tolerance = INT8_TOLERANCE if int8 else self.probe.tolerance if self.probe else FLOAT_TOLERANCE
         if gap is None or not math.isfinite(gap):
             failures.append("Its logits are missing, not finite, or of another shape than the source's.")
         elif gap > tolerance:
             failures.append(
                 f"Its logits differ by {gap:.1%} of their spread, and {tolerance:.1%} is allowed."
             )
-        if not int8 and len(differing) > ties:
+        if is_exact and len(differing) > ties:
             failures.append(
                 f"It differs on {len(differing):,} of {count(rows, 'row')}; ties may explain {ties}."
             )
@@ -105,12 +113,23 @@ class Verifier:
                 )
             elif scarce and not failures:
                 warn(f"int8 passed, on little evidence. {scarce}".strip())
+        elif not is_exact and export_error - source_error > allowance + 1e-12:
+            # Its logits have shown that the weights are right, and its features change doubtful words either way.
+            change = f"{ERROR_NAMES[metric]} went from {source_error:.1%} to {export_error:.1%}"
+            both = (assessment_of(self.traits, self.examples, run.predictions) for run in (ours, theirs))
+            if compare(*both).verdict == "worse":
+                failures.append(
+                    f"{change}, which is beyond chance, and --max-error-increase allows {100 * allowance:g} in "
+                    "points. Try another --format, or allow more."
+                )
+            elif not failures:
+                warn(f"{change}, which on {count(rows, 'row')} may be chance. Name more data with --verify.")
         long = None
         if self.traits.hears:
             long = self._try_long(export)
             # Where the source is guessing, any rounding changes how much it writes.
             is_telling = source_error <= FOREIGN_ERROR
-            if stops_early(long.export_words, long.source_words) and (is_telling or not int8):
+            if stops_early(long.export_words, long.source_words) and (is_telling or is_exact):
                 failures.append(
                     f"On a recording of {long.seconds:.0f} s it wrote {long.export_words:,} words, and its source "
                     f"{long.source_words:,}."
@@ -143,18 +162,17 @@ class Verifier:
         )
 
     def _try_long(self, export: Predictor) -> LongTrial:
-        long = long_recording(self.examples, self.said)
+        long = long_recording(self.examples, self.said, self._tokens())
         theirs, ours = (
             count_words(predict(model, [long.example], self.options)[0]) for model in (self.source, export)
         )
         self.long = replace(long, words=theirs if long.words is None else long.words)
         return LongTrial(long.example.seconds or 0.0, self.long.words or 0, theirs, ours)
 
-    def try_other(
-        self, other: Predictor, settings: dict[str, object], allowance: float
-    ) -> FasterWhisperTrial:
+    def try_other(self, other: Predictor, settings: dict[str, object], allowance: float) -> StockTrial:
         """After `verify`. It hears other windows than the source, so it need only not be clearly worse."""
-        rows = spread_over(range(len(self.examples)), FASTER_WHISPER_ROWS)
+        wordiest = int(np.argmax(self._tokens()))
+        rows = sorted({*spread_over(range(len(self.examples)), STOCK_ROWS), wordiest})
         examples = [self.examples[row] for row in rows]
         theirs = assessment_of(self.traits, examples, [self.said[row] for row in rows])
         singly = replace(self.options, batch_size=1)  # as it works, and progress is shown by the batch
@@ -165,7 +183,18 @@ class Verifier:
         words = count_words(other.predict([Input(self.long.example, self.long.samples)], singly)[0])
         is_close = difference.value <= allowance or difference.verdict != "worse"
         passed = is_close and not stops_early(words, self.long.words or 0)
-        return FasterWhisperTrial(settings, len(rows), theirs.scores.error, ours.scores.error, passed, words)
+        return StockTrial(settings, len(rows), theirs.scores.error, ours.scores.error, passed, words)
+
+    def rows_over(self, most_tokens: Callable[[Seconds], int]) -> int:
+        """After `verify`: how many rows that are heard at once need more tokens than a limit gives them."""
+        return sum(
+            len(self.spell(said.text)) > most_tokens(example.seconds)
+            for example, said in zip(self.examples, self.said, strict=True)
+            if example.seconds and example.seconds <= self.traits.max_seconds and not said.stopped
+        )
+
+    def _tokens(self) -> list[int]:
+        return [len(self.spell(example.text)) for example in self.examples]
 
     def _run(self, model: Predictor) -> Run:
         began = time.perf_counter()
@@ -195,24 +224,9 @@ class Verifier:
         return source.metric, source.error, export.error, units
 
     def _logit_gap(self, export: Predictor, examples: Sequence[Example]) -> float | None:
-        """The worst row's root mean square difference, over the logits' spread. None if no row gave any."""
-        options = replace(self.options, logits=True, batch_size=PROBE_BATCH)
-        if self.traits.task and not self.traits.language:
-            options = replace(options, language="en")  # a near tie in detecting it would change every logit
-        gaps, spreads = [], []
-        for one, other in zip(
-            *(predict(model, examples, options) for model in (self.source, export)), strict=True
-        ):
-            if one.logits is None or not one.logits.size:
-                continue
-            if other.logits is None or other.logits.shape != one.logits.shape:
-                return math.inf
-            if not np.isfinite(other.logits).all():
-                return math.inf
-            # Adding one number to all of a step's logits changes nothing, so their means are left out.
-            gaps.append(math.sqrt((other.logits - one.logits).var(-1).mean()))
-            spreads.append(math.sqrt(one.logits.var(-1).mean()))
-        return max(gaps) / max(LEAST_SPREAD, float(np.mean(spreads))) if gaps else None
+        if self.probe:
+            return logit_gap(self.probe.logits_of(examples, export.traits.max_seconds))
+        return logit_gap(predicted_logits(self.source, export, examples, self.options))
 
 
 def spread_over(rows: Sequence[Row], most: int) -> list[Row]:

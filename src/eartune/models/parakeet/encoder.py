@@ -13,6 +13,7 @@ from eartune.models.dropout import dropout, set_dropout_rates
 from eartune.models.frames import FrameEncoder, Frames
 from eartune.models.parakeet.features import MelFeatures, TraceableFeatures
 from eartune.models.parakeet.layers import OneClip, Packing, run_layer
+from eartune.models.spectra import FromSpectrogram
 from eartune.options import SAMPLING_RATE, Seconds
 
 # On a CPU, more frames than these are multiplied no faster, and what lies between the products leaves the cache.
@@ -51,7 +52,7 @@ class FastConformer(FrameEncoder):
         return [module for module in self.base.layers.modules() if isinstance(module, nn.Linear)]
 
     def traceable(self) -> nn.Module:
-        return _ClipEncoder(self.base, self.features.extractor)
+        return FromSpectrogram(TraceableFeatures(self.features.extractor), _ClipEncoder(self.base))
 
     def __call__(self, batch: Batch) -> Frames:
         values, lengths = self.features.unpadded(batch)
@@ -93,10 +94,10 @@ def _transform(base: Any, subsampled: Tensor, longest: Tensor, packing: Packing)
 
 
 class _ClipEncoder(nn.Module):
-    def __init__(self, base: PreTrainedModel, extractor: FeatureExtractionMixin) -> None:
+    def __init__(self, base: PreTrainedModel) -> None:
         super().__init__()
-        self.features, self.base = TraceableFeatures(extractor), base
+        self.base = base
 
-    def forward(self, samples: Tensor) -> Tensor:
-        subsampled = _subsample(self.base, self.features(samples))
+    def forward(self, features: Tensor) -> Tensor:
+        subsampled = _subsample(self.base, features)
         return _transform(self.base, subsampled, subsampled, OneClip())[None]

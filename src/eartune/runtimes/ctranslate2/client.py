@@ -11,11 +11,20 @@ from eartune.data.example import Example
 from eartune.families.exportable import NamesLanguage
 from eartune.families.predictor import Input, Predictor
 from eartune.families.reader import Pipeline
-from eartune.options import DecodeOptions
+from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 from eartune.runtimes.manifest import Manifest
 
 SETTINGS_FILE = "faster_whisper.json"
+ADVICE = (
+    "It always sends 30 s windows: run this export with eartune, or train again with --window full or with "
+    "--keep on long recordings."
+)
+TOKEN_ADVICE = "Leave its timestamps on, with which it goes on from where it stopped."
+
+
+def most_tokens(seconds: Seconds) -> int:
+    return 224
 
 
 def candidate_settings(folder: Path, manifest: Manifest) -> list[dict[str, object]]:

@@ -50,7 +50,7 @@ def loop_over_rows(model: onnx.ModelProto, frame_samples: int) -> None:
     # A loop's outputs must be of one size, so each is padded to more frames than any row can have.
     outer = [
         node("Size", ["lengths"], ["rows.count"]),
-        node("Shape", ["samples"], ["rows.width"], start=1),
+        node("Shape", ["samples"], ["rows.width"], start=1, end=2),
         node("Div", ["rows.width", "rows.frame"], ["rows.whole_frames"]),
         node("Add", ["rows.whole_frames", "rows.spare"], ["rows.bound"]),
         node("Loop", ["rows.count", ""], ["frames", *(f"{name}.rows" for name in names)], body=each_row),

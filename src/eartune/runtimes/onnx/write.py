@@ -24,18 +24,12 @@ Axes = dict[str, dict[int, str]]  # for each input or output in order, its free 
 
 def write(exportable: Exportable, folder: Path, int8: bool) -> None:
     def graph(name: str, module: nn.Module, example: Iterable[object], inputs: Axes, outputs: Axes) -> None:
-        model = _converted(module, example, inputs, outputs, folder)
+        model = converted(module, example, inputs, outputs, folder)
         if int8:
             quantise(model)
         if "clip" in inputs:
             loop_over_rows(model, exportable.rules.frame_samples)
-        size = sum(
-            math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-            for tensor in model.graph.initializer
-        )
-        onnx.save_model(
-            model, folder / name, save_as_external_data=size > LARGEST_FILE, location=f"{name}.data"
-        )
+        save(model, folder / name)
 
     clip = {"clip": {1: "time"}}
     with tracing.tracing():
@@ -73,6 +67,14 @@ def write(exportable: Exportable, folder: Path, int8: bool) -> None:
             if not exportable.rules.windows:
                 inputs, outputs = clip, {f"{name}.alone": axes for name, axes in memory.items()}
             graph("encoder.onnx", exportable.encoder, [tracing.encoder_inputs(exportable)], inputs, outputs)
+
+
+def save(model: onnx.ModelProto, path: Path) -> None:
+    size = sum(
+        math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+        for tensor in model.graph.initializer
+    )
+    onnx.save_model(model, path, save_as_external_data=size > LARGEST_FILE, location=f"{path.name}.data")
 
 
 def _rows(*names: str) -> Axes:
@@ -118,7 +120,7 @@ def _attention(
     return scores.softmax(-1) @ value
 
 
-def _converted(
+def converted(
     module: nn.Module, example: Iterable[object], inputs: Axes, outputs: Axes, folder: Path
 ) -> onnx.ModelProto:
     # The tracing exporter takes a small part of the time of the one built on torch.export, and follows the

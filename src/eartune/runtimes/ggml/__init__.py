@@ -1,0 +1,1 @@
+"""GGML: Whisper in the one file that whisper.cpp loads."""
