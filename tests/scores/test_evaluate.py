@@ -3,6 +3,7 @@ import csv
 import json
 
 import jiwer
+import pandas
 import pytest
 from support.classifier import TOPICS, labelled_texts, save_classifier
 from support.ctc import save_ctc
@@ -103,3 +104,35 @@ def test_out_replaces_neither_a_runs_report_nor_the_data(classifier, tmp_path):
     (tmp_path / "run.json").write_text("{}")
     with pytest.raises(eartune.OptionError, match="run folder"):
         eartune.evaluate(classifier, rows, out=tmp_path)
+
+
+def test_several_sources_are_scored_pooled_and_apart(cli, tiny, manifest, tmp_path):
+    header, *lines = manifest.read_text().splitlines()
+    parts = [manifest.with_name(name) for name in ("first.csv", "second.csv")]
+    for part, own in zip(parts, (lines[:2], lines[2:]), strict=True):
+        part.write_text("\n".join([header, *own]))
+    this, other = eartune.load(tiny(save_ctc)), eartune.load(tiny(save_ctc, norm="layer"))
+    result = eartune.evaluate(this, parts, against=other, out=tmp_path)
+    alone = [eartune.evaluate(this, each, against=other) for each in (manifest, *parts)]
+    figures = [
+        (each.rows, each.cer, each.against.cer, each.difference) for each in (result, *result.sources, *alone)
+    ]
+    assert figures[:3] == figures[3:]
+    assert figures[1] != figures[2]
+    assert [source["data"] for source in result.to_json()["sources"]] == list(map(str, parts))
+    assert "second.csv" in (tmp_path / "report.html").read_text()
+    shown = cli("evaluate", tiny(save_ctc), *parts).out
+    assert all(
+        title in shown for title in ("All 2 sources: 6 rows", "first.csv: 2 rows", "second.csv: 4 rows")
+    )
+
+    frame = pandas.DataFrame(result.each_row())
+    assert list(frame.groupby("source").errors.sum() / frame.groupby("source").reference_length.sum()) == [
+        source.wer for source in result.sources
+    ]
+    assert len(repr(result)) < 120
+
+
+def test_scoring_options_are_refused_for_a_classifier(classifier):
+    with pytest.raises(eartune.OptionError, match="--normalizer does not apply"):
+        eartune.evaluate(classifier, labelled_texts(6, 0), normalizer="spoken")

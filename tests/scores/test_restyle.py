@@ -94,5 +94,7 @@ def test_a_score_gives_the_style_and_each_language():
     assert scores["style"] == {"punctuation": 2 / 8, "capitals": 1 / 8}
     german, chinese = scores["languages"]
     alone = eartune.score(rows[::2])
+    assert german.pop("spoken") == {"wer": 0.25, "cer": alone.cer}
     assert german == {"language": "de", "rows": 2, "wer": 0.25, "cer": alone.cer, "metric": "wer"}
+    assert chinese.pop("spoken") == {"wer": 0.25, "cer": 0.25}
     assert chinese == {"language": "zh", "rows": 1, "wer": 1.0, "cer": 0.25, "metric": "cer"}

@@ -21,7 +21,7 @@ def test_json_has_the_promised_figures(cli, table):
     assert (scores["rows"], scores["wer"]) == (4, pytest.approx(4 / 7))
     assert scores["raw"]["wer"] == pytest.approx(jiwer.wer(*map(list, zip(*ROWS, strict=True))))
     assert scores["wer_interval"][0] < scores["wer"] < scores["wer_interval"][1]
-    assert scores["normalizer"] == {"name": "basic", "version": 1}
+    assert scores["normalizer"] == {"name": "default", "version": 2}
     assert "decode_seconds" not in scores
     assert eartune.score([{"text": text, "hypothesis": heard} for text, heard in ROWS]).to_json() == scores
 

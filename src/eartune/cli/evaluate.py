@@ -7,8 +7,8 @@ import typer
 
 from eartune.cli import flags, summary, terminal
 from eartune.report import caveats
+from eartune.report.analysis import is_poor_judge
 from eartune.results.evaluate import Evaluation
-from eartune.scoring.suspicion import TOO_WEAK
 
 SUSPECTS_SHOWN = 3
 CHARACTERS_SHOWN = 100
@@ -16,25 +16,28 @@ CHARACTERS_SHOWN = 100
 
 def command(
     model: flags.ModelArgument,
-    data: Annotated[str, typer.Argument(help="A manifest, a corpus folder or a hub data set.")],
+    data: Annotated[list[str], typer.Argument(help="Manifests, corpus folders or hub data sets.")],
     json: flags.Json = False,
     **keywords: Any,
 ) -> None:
     """Score a model on labelled rows, with an interval, and find the labels that may be wrong."""
     from eartune.jobs.evaluate import evaluate
 
-    result = evaluate(model, data, **keywords)
+    result = evaluate(model, *data, **keywords)
     if json:
         terminal.show_json(result.to_json())
         return
+    title = data[0] if len(data) == 1 else f"All {len(data)} sources"
     summary.show_change(
-        data, result.against, result.scores, result.difference, (keywords.get("against", ""), model)
+        title, result.against, result.scores, result.difference, (keywords.get("against", ""), model)
     )
     if result.against_unsteered:
         terminal.show(f"  {caveats.of_steering(keywords['against'], result.against_unsteered)}")
     if result.skipped:
         terminal.show(f"  Rows skipped for their errors: {result.skipped:,}.")
     summary.show_details(result.scores)
+    summary.show_languages(result.against, result.scores)
+    summary.show_sources(result.sources)
     _show_suspects(result)
     if result.report:
         folder = Path(result.report).parent
@@ -44,7 +47,7 @@ def command(
 
 
 def _show_suspects(result: Evaluation) -> None:
-    if result.scores.error >= TOO_WEAK:
+    if is_poor_judge(result.scores):
         return
     if result.suspects:
         terminal.show("\nLikeliest label faults, where the model is confident and disagrees:", style="bold")

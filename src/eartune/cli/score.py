@@ -21,3 +21,4 @@ def command(
     else:
         summary.show_change(data, None, scores, None)
         summary.show_details(scores)
+        summary.show_languages(None, scores)

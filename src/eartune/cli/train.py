@@ -5,10 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from eartune.cli import flags, terminal
-from eartune.cli.summary import show_change, show_figures
+from eartune.cli.summary import show_change, show_figures, show_languages
 from eartune.options import RunOptions
 from eartune.report.retention import figures_kept, figures_of
 from eartune.report.wording import count
+from eartune.results.scores import Scores
 from eartune.results.train import TrainResult
 
 
@@ -48,7 +49,7 @@ def show_result(result: TrainResult, as_json: bool) -> None:
     if result.after:
         terminal.show()
         show_change("Validation", result.before, result.after, result.difference)
-        show_figures(figures_of(result.before, result.after))
+        _show_others(result.before, result.after)
         if result.shuffled_error is not None:
             terminal.show(f"  With the audio shuffled, the error is {result.shuffled_error:.1%}.")
         advice = "" if result.tests else " --test gives an unbiased figure."
@@ -58,8 +59,15 @@ def show_result(result: TrainResult, as_json: bool) -> None:
     for change in result.tests:
         terminal.show()
         show_change(f"Test, {change.data}", change.before, change.after, change.difference)
-        show_figures(figures_of(change.before, change.after))
+        _show_others(change.before, change.after)
     for kept in result.kept:
         terminal.show(f"\nKept, {kept.data}: {count(kept.rows, 'held-out clip')}", style="bold")
         show_figures(figures_kept(kept))
     terminal.show(f"\nModel:  {result.model}\nReport: {result.report}")
+
+
+def _show_others(before: Scores | None, after: Scores) -> None:
+    if before:
+        show_figures(figures_of(before, after))
+    else:
+        show_languages(None, after)

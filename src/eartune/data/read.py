@@ -60,7 +60,7 @@ def _read(data: object, request: Request, name: str | None = None) -> Corpus:
             raise DataError("The data's path is empty. Give a manifest, a corpus folder or a hub data set.")
         path = expanded(name)
         corpus = read_path(path, request) if os.path.lexists(path) else read_hub(name, request)
-    elif isinstance(data, list | tuple) and data and all(map(_is_source, data)):
+    elif isinstance(data, list | tuple) and data and all(map(is_source, data)):
         names = [f"{type(source).__name__} {place}" for place, source in enumerate(data, 1)]
         corpus = combine([_read(source, request, name) for source, name in zip(data, names, strict=True)])
     elif isinstance(data, Mapping) and _holds_splits(data):
@@ -73,7 +73,7 @@ def _read(data: object, request: Request, name: str | None = None) -> Corpus:
     return corpus
 
 
-def _is_source(item: object) -> bool:
+def is_source(item: object) -> bool:
     """Whether an item of a list is a whole source and not a row."""
     if isinstance(item, list):
         return bool(item) and (
@@ -91,7 +91,7 @@ def _is_source(item: object) -> bool:
 
 def _holds_splits(data: Mapping[object, object]) -> bool:
     named = any(isinstance(key, str) and splits.role_of(key) for key in data)
-    sources = all(isinstance(key, str) and _is_source(value) for key, value in data.items())
+    sources = all(isinstance(key, str) and is_source(value) for key, value in data.items())
     return (named and sources) or is_a(data, "datasets", "DatasetDict", "IterableDatasetDict")
 
 

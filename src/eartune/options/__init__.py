@@ -1,6 +1,6 @@
 """Each option, declared once. Flags, keywords, config files, run.json and the rules for resuming follow."""
 
-from eartune.options import commands, labelling, serving, steering
+from eartune.options import commands, labelling, scoring, serving, steering
 from eartune.options.declaration import Option, flag, options_of
 from eartune.options.keywords import takes_options
 from eartune.options.reading import DataOptions
@@ -27,6 +27,7 @@ __all__ = [
     "flag",
     "labelling",
     "options_of",
+    "scoring",
     "serving",
     "steering",
     "takes_options",

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from eartune.report import caveats
-from eartune.report.analysis import Analysis, Report
+from eartune.report.analysis import Analysis, Report, is_poor_judge
 from eartune.report.breakdown import breakdowns
 from eartune.report.curves import History
 from eartune.report.wording import clipped, count, listed, without_folders
 from eartune.results.scores import METRIC_NAMES, ClassScores, SpeechScores
-from eartune.scoring.suspicion import TOO_WEAK, has_digit
 
 FINDINGS_SHOWN = 10
 STRONG_SUSPICION = 0.7
@@ -21,8 +18,12 @@ ROWS_TO_JUDGE = 10  # a speaker or class with fewer is not singled out
 def headline(report: Report) -> str:
     by_verdict: dict[str, list[str]] = {}
     for analysis in report.analyses:
-        if analysis.difference:
-            by_verdict.setdefault(analysis.difference.verdict, []).append(clipped(analysis.name, 60))
+        # A source with too few rows for a verdict of its own does not cast doubt on the pooled one.
+        if (difference := analysis.difference) and (
+            not analysis.is_part or difference.verdict in ("better", "worse")
+        ):
+            verdict = difference.verdict + " mostly in spelling" * difference.is_mostly_spelling
+            by_verdict.setdefault(verdict, []).append(clipped(analysis.name, 60))
     if not by_verdict:
         if not report.analyses:
             return "Trained, and not scored"
@@ -35,8 +36,8 @@ def headline(report: Report) -> str:
     other = "the model it started from" if report.training else clipped(report.other_model, 80)
     if any(caveats.of_labels(analysis.this.scores) for analysis in report.analyses):
         other += ", against model-labelled rows"
-    if verdict in ("better", "worse"):
-        return f"{verdict.capitalize()} than {other}"
+    if (word := verdict.split()[0]) in ("better", "worse"):
+        return f"{word.capitalize()} than {other}" + ", but mostly in spelling" * (word != verdict)
     return f"Too little data to tell it from {other}"
 
 
@@ -50,7 +51,7 @@ def next_steps(report: Report, history: History) -> list[str]:
     steps += _on_differences(report)
     scores = first.this.scores
     steps += _on_speech(first, scores) if isinstance(scores, SpeechScores) else _on_classes(report, scores)
-    if scores.error >= TOO_WEAK:
+    if is_poor_judge(scores):
         steps.append(
             "The model gets most of this wrong, so its suspects say little about the labels. Check that the "
             "language and columns are the right ones, and train it on more rows like these."
@@ -111,15 +112,11 @@ def _on_speech(analysis: Analysis, scores: SpeechScores) -> Iterator[str]:
             f"Decoding looped or ran too long on {count(scores.stopped, 'row')}. Listen for noise or music "
             "there, and check `--language`."
         )
-    in_digits = sum(
-        has_digit(analysis.this.examples[row].text) != has_digit(analysis.this.predictions[row].text)
-        and int(errors[row])
-        for row in np.flatnonzero(errors).tolist()
-    )
-    if in_digits > LARGE_SHARE * errors.sum():
+    spelling = errors.sum() - analysis.this.tally.without_spelling().errors.sum()
+    if spelling > LARGE_SHARE * errors.sum():
         yield (
-            f"{in_digits / errors.sum():.0%} of the errors are in rows where only one side writes numbers as "
-            "digits. Those count as errors, so settle on one way to write them."
+            f"{spelling / errors.sum():.0%} of the errors are only spelling, such as numbers in digits on one side. "
+            "If that does not matter to you, let the spoken figures lead, with `--normalizer spoken`."
         )
     for breakdown in breakdowns(analysis):
         judged = [group for group in breakdown.groups if group.rows >= ROWS_TO_JUDGE]

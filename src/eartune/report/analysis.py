@@ -14,9 +14,10 @@ from eartune.options import Seconds
 from eartune.prediction import Prediction
 from eartune.results.scores import Difference, Scores, SpeechScores
 from eartune.results.train import Kept
-from eartune.scoring.align import tokens
+from eartune.scoring.counting import Transcribed, leading_tokens, spoken_tokens
 from eartune.scoring.intervals import Tally
-from eartune.scoring.suspicion import suspicion
+from eartune.scoring.rules import Rules
+from eartune.scoring.suspicion import TOO_WEAK, carried_over, suspicion
 
 
 class Assessed(Protocol):
@@ -36,6 +37,10 @@ class Assessed(Protocol):
     def hypotheses(self) -> Sequence[Label]: ...
     @property
     def languages(self) -> Sequence[str | None]: ...
+    @property
+    def rules(self) -> Rules: ...
+    @property
+    def transcribed(self) -> Sequence[Transcribed]: ...
 
 
 @dataclass(frozen=True)
@@ -47,23 +52,23 @@ class Analysis:
     other: Assessed | None = None
     difference: Difference | None = None
     chose_checkpoint: bool = False
+    is_part: bool = False  # of the first analysis in its report, which shows its rows
 
     @property
     def is_speech(self) -> bool:
         return isinstance(self.this.scores, SpeechScores)
 
-    def tokens(self, row: int, text: Label) -> Sequence[str]:
-        """A text of this row as the leading figure counts it."""
-        return tokens(
-            str(text), "cer" if self.this.scores.metric == "cer" else "wer", self.this.languages[row]
-        )
+    def tokens(self, row: int, hypothesis: Label) -> tuple[Sequence[str], Sequence[str]]:
+        """This row's text and a hypothesis, as the leading figure counts them."""
+        scored = self.this.transcribed[row]._replace(hypothesis=str(hypothesis))
+        return leading_tokens(scored, self.this.rules, "cer" if self.this.scores.metric == "cer" else "wer")
 
     @cached_property
     def suspicions(self) -> NDArray[np.float64]:
         """For each row, from 0 to 1, how likely it looks that the label is at fault."""
         values = np.zeros(len(self.this.examples))
         if not self.is_speech or self.has_confidences:
-            for row in np.flatnonzero(self.this.tally.errors).tolist():
+            for row in np.flatnonzero(self.this.tally.without_spelling().errors).tolist():
                 values[row] = self._doubt_text(row) if self.is_speech else self._doubt_class(row)
         return values
 
@@ -79,14 +84,16 @@ class Analysis:
         prediction = self.this.predictions[row]
         if prediction.stopped or (prediction.text.strip() and not prediction.words):
             return 0.0  # a loop is very sure of itself, and always the model's fault
-        heard = [
+        scored, rules = self.this.transcribed[row], self.this.rules
+        own = [
             (token, word.confidence)
             for word in prediction.words
-            for token in self.tokens(row, word.word)
-            if token != " "
+            for token in spoken_tokens(scored._replace(text=word.word, hypothesis=word.word), rules)[1]
         ]
-        written = [token for token in self.tokens(row, self.this.examples[row].text) if token != " "]
-        return suspicion(written, [token for token, _ in heard], [confidence for _, confidence in heard])
+        written, heard = spoken_tokens(scored, rules)
+        return suspicion(
+            written, heard, carried_over([token for token, _ in own], [sure for _, sure in own], heard)
+        )
 
     def _doubt_class(self, row: int) -> float:
         chances = dict(zip(map(str, self.this.labels), self.this.predictions[row].probabilities, strict=True))
@@ -116,6 +123,11 @@ class Report:
     settings: Mapping[str, object] = field(default_factory=dict)
     training: Training | None = None
     unsteered: Sequence[str] = ()  # the options that the other model could not obey
+
+
+def is_poor_judge(scores: Scores) -> bool:
+    """Whether the model is wrong too often for its suspects to mean much."""
+    return (scores.spoken_error if isinstance(scores, SpeechScores) else scores.error) >= TOO_WEAK
 
 
 def highest(values: NDArray[np.float64], limit: int | None = None) -> list[int]:

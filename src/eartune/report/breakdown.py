@@ -80,8 +80,7 @@ def commonest_edits(analysis: Analysis) -> dict[str, list[tuple[tuple[str, str],
         kind: Counter() for kind in ("replace", "delete", "insert")
     }
     for row in np.flatnonzero(analysis.this.tally.errors).tolist():
-        reference = analysis.tokens(row, analysis.this.examples[row].text)
-        for kind, written, heard in align(reference, analysis.tokens(row, analysis.this.hypotheses[row])):
+        for kind, written, heard in align(*analysis.tokens(row, analysis.this.hypotheses[row])):
             if kind != "equal":
                 counts[kind].update(
                     zip(written or [""] * len(heard), heard or [""] * len(written), strict=True)

@@ -49,10 +49,7 @@ def _scores(report: Report) -> list[str]:
     columns = ["data", "rows", "before", "after", "verdict"]
     remarks = ["Brackets hold 95% intervals."]
     if isinstance(scores := report.analyses[0].this.scores, SpeechScores):
-        remarks.append(
-            f"Case and punctuation are ignored (normaliser {scores.normalizer.name}, "
-            f"version {scores.normalizer.version})."
-        )
+        remarks.append(caveats.of_normalizer(scores))
     if any(analysis.chose_checkpoint for analysis in report.analyses):
         remarks.append("The validation rows chose the checkpoint, so their score is a little flattering.")
     for analysis in report.analyses:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eartune.options import flag
-from eartune.report.wording import listed, short_name
+from eartune.report.wording import count, listed, short_name
 from eartune.results.scores import Scores, SpeechScores
 
 
@@ -16,6 +16,22 @@ def of_labels(scores: Scores) -> str | None:
         f"{listed([short_name(model) for model in labelled.models])}): there it measures agreement with "
         "those labels, not accuracy."
     )
+
+
+def of_normalizer(scores: SpeechScores) -> str:
+    name, version = scores.normalizer.name, scores.normalizer.version
+    forgiven = {
+        "spoken": "Scores forgive what sounds the same",
+        "whisper": "Scores use Whisper's normaliser",
+        "none": "Scores count case and punctuation",
+        "custom": "Scores use a normaliser that was given as a function",
+    }.get(name, "Scores ignore case and punctuation")
+    own = (
+        f", and take {count(scores.replacements, 'pair')} of spellings as equal"
+        if scores.replacements
+        else ""
+    )
+    return f"{forgiven} (normaliser {name}, version {version}){own}."
 
 
 def of_steering(other_model: str, unsteered: Sequence[str]) -> str:

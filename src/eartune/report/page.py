@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import unicodedata
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,7 @@ def _contents(report: Report) -> dict[str, Any]:
     return contents
 
 
+@cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("eartune.report"),

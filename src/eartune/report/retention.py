@@ -23,6 +23,8 @@ def figures_of(before: Scores | None, after: Scores) -> Iterator[Figure]:
     if not isinstance(before, SpeechScores) or not isinstance(after, SpeechScores):
         return
     yield from _style(before.style, after.style)
+    spoken = f"spoken {METRIC_NAMES[after.metric]}"
+    yield Figure(spoken, f"{before.spoken_error:.1%}", f"{after.spoken_error:.1%}")
     yield Figure("raw WER", f"{before.raw.wer:.1%}", f"{after.raw.wer:.1%}")
     if len(after.languages) > 1:
         for old, new in zip(before.languages, after.languages, strict=True):

@@ -45,9 +45,7 @@ class Row:
     def difference(self, hypothesis: str) -> list[Span]:
         """Spans that hold one string a side, cut to a length that can be read."""
         joiner = "" if self.analysis.this.scores.metric == "cer" else " "
-        reference, heard = (
-            self.analysis.tokens(self.index, text) for text in (self.example.text, hypothesis)
-        )
+        reference, heard = self.analysis.tokens(self.index, hypothesis)
         is_long = len(joiner.join(reference)) > CHARACTERS_PER_DIFFERENCE
         spans, room = [], CHARACTERS_PER_DIFFERENCE
         for span in stretches(align(reference, heard)):
@@ -66,7 +64,7 @@ def choose_rows(analyses: Sequence[Analysis]) -> list[Row]:
     """The top of every list, in turns, so that a budget spent in this order favours none of them."""
     chosen: dict[tuple[int, int], Row] = {}
     lists: dict[str, list[Row]] = {}
-    for number, analysis in enumerate(analyses[: 1 + FURTHER_SETS]):
+    for number, analysis in enumerate([each for each in analyses if not each.is_part][: 1 + FURTHER_SETS]):
         for name, indices in _lists(analysis, ROWS_PER_FURTHER_SET if number else ROWS_PER_LIST).items():
             for index in indices:
                 row = chosen.setdefault((number, index), Row(analysis, index))

@@ -2,11 +2,13 @@
 
 import csv
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from eartune.audio.clip import FileClip
 from eartune.report.analysis import Analysis
+from eartune.scoring.speech import row_figures
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -30,13 +32,24 @@ def row_record(analysis: Analysis, row: int) -> dict[str, Any]:
         record |= {
             "language": analysis.this.languages[row],
             "seconds": example.seconds,
-            "errors": int(analysis.this.tally.errors[row]),
+            **row_figures(analysis.this.tally, row),
+            "against_errors": int(analysis.other.tally.errors[row]) if analysis.other else None,
             "stopped": prediction.stopped,
             "labelled_by": example.labelled_by,
         }
     else:
         record["confidence"] = max(prediction.probabilities)
     return {name: value for name, value in record.items() if value is not None}
+
+
+def frame_rows(analysis: Analysis, sources: Sequence[str]) -> list[dict[str, Any]]:
+    """Every row, with the same keys in each."""
+    records = [
+        {"source": source, **row_record(analysis, row), "suspicion": float(analysis.suspicions[row])}
+        for row, source in enumerate(sources)
+    ]
+    blank = dict.fromkeys(name for record in records for name in record)
+    return [blank | record for record in records]
 
 
 def write_predictions(path: Path, analysis: Analysis) -> None:

@@ -1,7 +1,8 @@
 """Scores of one model on one set of rows, and the difference between two models. Rates are fractions."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
 from eartune.results.record import Measured
 
@@ -18,9 +19,7 @@ class Normalizer:
 
 
 @dataclass(frozen=True)
-class RawScores:
-    """Without normalising, so that case and punctuation count."""
-
+class ErrorRates:
     wer: float
     cer: float
 
@@ -40,6 +39,7 @@ class LanguageScores:
     wer: float
     cer: float
     metric: Literal["wer", "cer"]
+    spoken: ErrorRates
 
     @property
     def error(self) -> float:
@@ -68,8 +68,21 @@ class ModelLabelled:
     models: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class SpeechScores(Measured):
+class _Brief(Measured):
+    rows: int
+
+    def headline(self) -> str:
+        raise NotImplementedError
+
+    def brief(self) -> str:
+        return f"{self.headline()}, {self.rows:,} row{'s' * (self.rows != 1)}"
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.brief()}>"
+
+
+@dataclass(frozen=True, repr=False)
+class SpeechScores(_Brief):
     rows: int
     wer: float
     cer: float
@@ -83,13 +96,15 @@ class SpeechScores(Measured):
     deletions: int
     insertions: int
     normalizer: Normalizer
-    raw: RawScores
+    raw: ErrorRates  # without normalising, so that case and punctuation count
     stopped: int | None = None  # rows whose decoding the loop or length guard ended
     decode_seconds: float | None = None
     style: Style = Style(0.0, 0.0)
     languages: tuple[LanguageScores, ...] = ()  # empty if no row's is known
     hotwords: HotwordScores | None = None
     model_labelled: ModelLabelled | None = None
+    spoken: ErrorRates = ErrorRates(0.0, 0.0)  # forgiving what sounds the same
+    replacements: int | None = None  # pairs of the user's own equivalent spellings
 
     @property
     def error(self) -> float:
@@ -106,6 +121,21 @@ class SpeechScores(Measured):
     def headline(self) -> str:
         against = " against model-labelled rows" if self.model_labelled else ""
         return f"{METRIC_NAMES[self.metric]} {self.error:.1%}{against}"
+
+    @property
+    def spoken_error(self) -> float:
+        return self.spoken.wer if self.metric == "wer" else self.spoken.cer
+
+
+@dataclass(frozen=True, repr=False)
+class ScoredRows(SpeechScores):
+    """What `score` returns."""
+
+    _rows: Sequence[dict[str, Any]] = field(default=(), compare=False)
+
+    def each_row(self) -> Iterator[dict[str, Any]]:
+        """Every row with its errors: `pandas.DataFrame(scores.each_row())`."""
+        return map(dict, self._rows)
 
 
 @dataclass(frozen=True)
@@ -126,8 +156,8 @@ class Majority:
     macro_f1: float
 
 
-@dataclass(frozen=True)
-class ClassScores(Measured):
+@dataclass(frozen=True, repr=False)
+class ClassScores(_Brief):
     rows: int
     accuracy: float
     accuracy_interval: Interval
@@ -171,12 +201,39 @@ class Difference(Measured):
     resampled: Literal["speakers", "rows"]
     improved: int  # rows with fewer errors than the other model made
     worsened: int
+    spelling: float | None = None  # the part of `value` that is in errors that sound right; None for classes
+    without_spelling: "Difference | None" = None  # the rest
+
+    @property
+    def is_mostly_spelling(self) -> bool:
+        """Whether the verdict rests on spelling, and would not stand without it."""
+        rest = self.without_spelling
+        if rest is None or rest.verdict == self.verdict or self.verdict not in ("better", "worse"):
+            return False
+        return rest.value / self.value < 0.5
 
     def sentence(self) -> str:
-        name, (low, high) = METRIC_NAMES[self.metric], self.interval
+        has_changed = self.improved or self.worsened
+        return f"{self.verdict_sentence()} {self.of_spelling() if has_changed else ''}".rstrip()
+
+    def verdict_sentence(self) -> str:
         if not self.improved and not self.worsened:
             return f"{self.verdict.capitalize()}: every row has as many errors with one model as the other."
-        return (
-            f"{self.verdict.capitalize()}: {name} {100 * self.value:+.1f} points "
-            f"(95% interval {100 * low:+.1f} to {100 * high:+.1f})."
-        )
+        verdict = self.verdict.capitalize() + ", but mostly in spelling" * self.is_mostly_spelling
+        return f"{verdict}: {METRIC_NAMES[self.metric]} {self._points()}."
+
+    def of_spelling(self) -> str:
+        """How much of the change is only spelling."""
+        if self.without_spelling is None or self.spelling is None:
+            return ""
+        if not self.spelling:
+            return "None of that is only spelling."
+        rest = self.without_spelling
+        share = f"Of that, {100 * self.spelling:+.1f} is only spelling"
+        if not 0 < self.spelling * self.value <= self.value**2 * (1 + 1e-9):
+            share = f"Spelling alone moves it by {100 * self.spelling:+.1f}"
+        return f"{share}; without it, {rest._points()}: {rest.verdict}."
+
+    def _points(self) -> str:
+        low, high = self.interval
+        return f"{100 * self.value:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})"

@@ -40,7 +40,7 @@ class Kept(Record):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class TrainResult(Record):
     model: Path
     steps: int  # of the whole run
@@ -61,3 +61,8 @@ class TrainResult(Record):
     blend: float = 0.0  # the share of the starting weights in the model
     kept: tuple[Kept, ...] = ()
     labelling_seconds: Seconds = 0.0  # for the starting model to hear rows, for --style and --keep
+
+    def __repr__(self) -> str:
+        scores = " to ".join(each.headline() for each in (self.before, self.after) if each)
+        validation = f"; validation {scores}" if scores else ""
+        return f"<TrainResult: {self.steps:,} steps{validation}; {self.model}>"

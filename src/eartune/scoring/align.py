@@ -5,8 +5,6 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from rapidfuzz.distance import Levenshtein
 
-from eartune.scoring.normalize import characters, normalize
-
 Metric: TypeAlias = Literal["wer", "cer"]
 
 
@@ -14,12 +12,6 @@ class Span(NamedTuple):
     kind: str  # "equal", "replace", "delete" or "insert"; a replacement is token for token
     reference: Sequence[str]
     hypothesis: Sequence[str]
-
-
-def tokens(text: str, metric: Metric, language: str | None = None) -> Sequence[str]:
-    """The normalised words or characters that `metric` counts."""
-    normalized = normalize(text, language)
-    return normalized.split() if metric == "wer" else characters(normalized)
 
 
 def distance(reference: Sequence[str], hypothesis: Sequence[str]) -> int:

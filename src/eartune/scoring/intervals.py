@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from eartune.results.scores import Interval
 
@@ -37,15 +37,21 @@ class Tally:
     errors: NDArray[np.int64]
     lengths: NDArray[np.int64]
     speakers: NDArray[np.int64] | None = None  # numbered from 0; None where rows are resampled
+    spelling: NDArray[np.int64] | None = None  # of `errors`, those that sound right
 
     @classmethod
-    def of(cls, errors: Sequence[int], lengths: Sequence[int], speakers: Sequence[str | None]) -> "Tally":
+    def of(cls, errors: ArrayLike, lengths: ArrayLike, speakers: Sequence[str | None]) -> "Tally":
         sizes = np.asarray(lengths, np.int64)
         return cls(np.asarray(errors, np.int64), sizes, _number_speakers(speakers, sizes))
 
     def of_rows(self, rows: Sequence[int]) -> "Tally":
         """Which are then resampled singly."""
         return Tally(self.errors[list(rows)], self.lengths[list(rows)])
+
+    def without_spelling(self) -> "Tally":
+        return Tally(
+            self.errors - (0 if self.spelling is None else self.spelling), self.lengths, self.speakers
+        )
 
     @property
     def rate(self) -> float:

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 
+from eartune.scoring.languages import language_code
+from eartune.scoring.markers import without_markers
 from eartune.scoring.scripts import UNSPACED
-
-NAME = "basic"
-VERSION = 1  # goes up with any change that can move a score
+from eartune.scoring.variants import without_variants
 
 _UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 _SPACE_BY_UNSPACED = re.compile(f"(?<=[{UNSPACED}]) | (?=[{UNSPACED}])")
@@ -20,9 +20,21 @@ _ZERO_WIDTH_SPACE = "\u200b"
 _ARMENIAN_TONES = "\u055b\u055c\u055e"  # punctuation that stands inside a word
 _INSIDE_NUMERALS = ".,:/\u066b\u066c"
 _PERCENT_SIGNS = "%\u2030\u066a"
+_SPACED_PERCENT = re.compile(r"(?<=\d)\s(?=%)")
+_BARE_POINT = re.compile(r"\.(?<![^\s$€£(-]\.)(?=\d)")  # .5, whose point would go as punctuation
 
 
 def normalize(text: str, language: str | None = None) -> str:
+    """`basic`, without annotation markers, optional vowel marks, or variants of width and keyboard."""
+    text = without_markers(text)
+    if not text.isascii():
+        text = without_variants(text, language_code(language))
+    if "%" in text:
+        text = _SPACED_PERCENT.sub("", text)
+    return basic(_BARE_POINT.sub("0.", text), language)
+
+
+def basic(text: str, language: str | None = None) -> str:
     """Compose, fold case and drop punctuation. Marks, numerals and apostrophes inside words stay."""
     text = unicodedata.normalize("NFC", text)
     if has_dotted_i(language):
@@ -37,12 +49,16 @@ def has_dotted_i(language: str | None) -> bool:
 
 def characters(normalized: str) -> str:
     """What CER counts. Beside an unspaced script a space is the writer's whim, and is left out."""
-    return _SPACE_BY_UNSPACED.sub("", normalized)
+    return (
+        normalized
+        if normalized.isascii() or " " not in normalized
+        else _SPACE_BY_UNSPACED.sub("", normalized)
+    )
 
 
 def script_balance(normalized: str) -> int:
     """Characters of unspaced scripts minus words of spaced ones: above 0 where WER means little."""
-    spaced, unspaced = _UNSPACED_CHARACTER.subn(" ", normalized)
+    spaced, unspaced = (normalized, 0) if normalized.isascii() else _UNSPACED_CHARACTER.subn(" ", normalized)
     return unspaced - len(spaced.split())
 
 

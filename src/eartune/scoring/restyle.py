@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from rapidfuzz.distance import Levenshtein
 
-from eartune.scoring.normalize import has_dotted_i, normalize
+from eartune.scoring.normalize import basic, has_dotted_i
 from eartune.scoring.style import Aspect, Written, is_sentence_mark, split_words
 
 _SENTENCE_ENDS = frozenset(".?!。？！؟։।۔…")
@@ -19,7 +19,7 @@ def usual_spellings(hypotheses: Iterable[str]) -> dict[str, str]:
     for words, gaps in map(split_words, hypotheses):
         for place, word in enumerate(words):
             if not _begins_sentence(gaps, place):
-                seen[normalize(word)][word] += 1
+                seen[basic(word)][word] += 1
     return {key: counts.most_common(1)[0][0] for key, counts in seen.items()}
 
 
@@ -33,7 +33,7 @@ def restyle(
     own, heard = split_words(text.strip()), split_words(hypothesis.strip())
     if not own.words:
         return text
-    keys = [[normalize(word, language) for word in side.words] for side in (own, heard)]
+    keys = [[basic(word, language) for word in side.words] for side in (own, heard)]
     partners: dict[int, int] = {}  # the heard word in each word's place
     places = {0: 0, len(own.words): len(heard.words)}  # the heard gap for each gap that is sure to have one
     for step in Levenshtein.opcodes(*keys):
@@ -64,10 +64,10 @@ def restyle(
             for place, word in enumerate(words)
         ]
     styled = "".join(gap + word for gap, word in zip(gaps, [*words, ""], strict=True)).strip()
-    if normalize(styled, language) == normalize(text, language):
+    if basic(styled, language) == basic(text, language):
         return styled
     plain = _lower(text, language) if "case" in aspects and text.isupper() else text
-    return plain if normalize(plain, language) == normalize(text, language) else text
+    return plain if basic(plain, language) == basic(text, language) else text
 
 
 def _begins_sentence(gaps: list[str], place: int) -> bool:
@@ -81,7 +81,7 @@ def _punctuated(left: str, own: str, right: str, heard: str) -> str:
         return own  # .5
     marked = _marked(own, heard)
     for gap in (marked, "".join(marked.split())):
-        if gap == own or normalize(left + gap + right) == normalize(left + own + right):
+        if gap == own or basic(left + gap + right) == basic(left + own + right):
             return gap
     return own
 
@@ -107,12 +107,12 @@ def _cased(
     spellings: Mapping[str, str],
 ) -> str:
     lower = _lower(word, language)
-    model = spellings.get(normalize(word), lower)
+    model = spellings.get(basic(word), lower)
     if partner is not None:
         other = heard.words[partner]
         likeness = Levenshtein.normalized_similarity(lower, _lower(other, language))
         is_telling = begins or not _begins_sentence(heard.gaps, partner) or other[1:] != other[1:].lower()
-        if is_telling and (likeness == 1 or (likeness >= LIKENESS and normalize(word) not in spellings)):
+        if is_telling and (likeness == 1 or (likeness >= LIKENESS and basic(word) not in spellings)):
             model = other
             if likeness == 1:
                 begins = begins and not _begins_sentence(heard.gaps, partner)

@@ -1,24 +1,18 @@
 """Corpus WER and CER: all errors over all reference words, never a mean of rows."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
-from eartune.results.scores import LanguageScores, ModelLabelled, Normalizer, RawScores, SpeechScores
-from eartune.scoring.align import align, distance
+import numpy as np
+from numpy.typing import NDArray
+
+from eartune.results.scores import ErrorRates, LanguageScores, ModelLabelled, SpeechScores
+from eartune.scoring.counting import Counts, Transcribed, count_row
 from eartune.scoring.hotwords import score_hotwords
 from eartune.scoring.intervals import Tally, rate, rate_interval
-from eartune.scoring.normalize import NAME, VERSION, characters, normalize, script_balance
+from eartune.scoring.rules import DEFAULT_RULES, Rules
 from eartune.scoring.style import style_of
-
-
-class Transcribed(NamedTuple):
-    text: str
-    hypothesis: str
-    speaker: str | None = None
-    language: str | None = None  # of the text, for its case rules
-    labelled_by: str | None = None
 
 
 def written_in(language: str | None, task: str | None) -> str | None:
@@ -26,76 +20,70 @@ def written_in(language: str | None, task: str | None) -> str | None:
     return "en" if task == "translate" else language
 
 
-def score_speech(rows: Sequence[Transcribed], hotwords: Sequence[str] = ()) -> tuple[SpeechScores, Tally]:
+def score_speech(
+    rows: Sequence[Transcribed], hotwords: Sequence[str] = (), rules: Rules = DEFAULT_RULES
+) -> tuple[SpeechScores, Tally]:
     """The scores, and each row's counts for the figure that leads."""
-    word_errors, words, character_errors, lengths, speakers = [], [], [], [], []
-    edits = {"equal": 0, "replace": 0, "delete": 0, "insert": 0}
-    raw_word_errors = raw_words = raw_character_errors = raw_characters = 0
-    balances, hypotheses = [], []
+    counts = np.empty((len(rows), 3, len(Counts._fields)), np.int64)
+    balances = np.empty(len(rows), np.int64)
     by_language: defaultdict[str | None, list[int]] = defaultdict(list)
     for place, row in enumerate(rows):
-        reference, hypothesis = normalize(row.text, row.language), normalize(row.hypothesis, row.language)
-        balances.append(script_balance(reference))
-        hypotheses.append(row.hypothesis)
+        *counts[place], balances[place] = count_row(row, rules)
         by_language[row.language].append(place)
-        speakers.append(row.speaker)
+    leading, spoken, raw = counts.transpose(1, 0, 2)  # each (rows, the fields of Counts)
 
-        wrong = 0
-        for span in align(reference.split(), hypothesis.split()):
-            size = max(len(span.reference), len(span.hypothesis))
-            edits[span.kind] += size
-            wrong += size if span.kind != "equal" else 0
-        word_errors.append(wrong)
-        words.append(len(reference.split()))
-
-        letters = characters(reference)
-        character_errors.append(distance(letters, characters(hypothesis)))
-        lengths.append(len(letters))
-
-        written = _raw_words(row.text)
-        raw_word_errors += distance(written, _raw_words(row.hypothesis))
-        raw_words += len(written)
-        raw_character_errors += distance(row.text.strip(), row.hypothesis.strip())
-        raw_characters += len(row.text.strip())
-
-    by_word = Tally.of(word_errors, words, speakers)
-    by_character = Tally.of(character_errors, lengths, speakers)
-    leading = by_character if sum(balances) > 0 else by_word
+    speakers = [row.speaker for row in rows]
+    by_word, by_character = (Tally.of(leading[:, first], leading[:, first + 1], speakers) for first in (0, 2))
+    tally, spoken_errors = (by_character, spoken[:, 2]) if balances.sum() > 0 else (by_word, spoken[:, 0])
     languages = tuple(
         LanguageScores(
             language,
             len(own),
             wer=by_word.of_rows(own).rate,
             cer=by_character.of_rows(own).rate,
-            metric="cer" if sum(balances[place] for place in own) > 0 else "wer",
+            metric="cer" if balances[own].sum() > 0 else "wer",
+            spoken=_rates(spoken[own]),
         )
         for language, own in sorted(by_language.items(), key=lambda pair: pair[0] or "")
     )
+    total = Counts(*leading.sum(axis=0).tolist())
     labellers = [row.labelled_by for row in rows if row.labelled_by]
     texts = ((row.text, row.hypothesis, row.language) for row in rows)
     scores = SpeechScores(
-        rows=len(speakers),
+        rows=len(rows),
         wer=by_word.rate,
         cer=by_character.rate,
         wer_interval=rate_interval(by_word),
         cer_interval=rate_interval(by_character),
-        metric="cer" if leading is by_character else "wer",
-        resampled=leading.resampled,
-        speakers=len({speaker for speaker in speakers if speaker}),
-        words=sum(words),
-        substitutions=edits["replace"],
-        deletions=edits["delete"],
-        insertions=edits["insert"],
-        normalizer=Normalizer(NAME, VERSION),
-        raw=RawScores(rate(raw_word_errors, raw_words), rate(raw_character_errors, raw_characters)),
-        style=style_of(hypotheses),
+        metric="cer" if tally is by_character else "wer",
+        resampled=tally.resampled,
+        speakers=len(set(filter(None, speakers))),
+        words=total.words,
+        substitutions=total.word_errors - total.deletions - total.insertions,
+        deletions=total.deletions,
+        insertions=total.insertions,
+        normalizer=rules.normalizer,
+        raw=_rates(raw),
+        style=style_of(row.hypothesis for row in rows),
         languages=languages if any(by_language) else (),
         hotwords=score_hotwords(hotwords, texts) if hotwords else None,
         model_labelled=ModelLabelled(len(labellers), tuple(dict.fromkeys(labellers))) if labellers else None,
+        spoken=_rates(spoken),
+        replacements=len(rules.replacements) or None,
     )
-    return scores, leading
+    return scores, replace(tally, spelling=np.maximum(tally.errors - spoken_errors, 0))
 
 
-def _raw_words(text: str) -> list[str]:
-    # As jiwer has it: a space or any run of white space parts words, and a lone tab does not.
-    return [word for word in re.split(r"\s{2,}| ", text.strip()) if word]
+def row_figures(tally: Tally, row: int) -> dict[str, int]:
+    """In words or characters, as the figure that leads."""
+    assert tally.spelling is not None
+    return {
+        "errors": int(tally.errors[row]),
+        "spelling_errors": int(tally.spelling[row]),
+        "reference_length": int(tally.lengths[row]),
+    }
+
+
+def _rates(counts: NDArray[np.int64]) -> ErrorRates:
+    total = Counts(*counts.sum(axis=0).tolist())
+    return ErrorRates(rate(total.word_errors, total.words), rate(total.character_errors, total.characters))

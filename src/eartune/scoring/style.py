@@ -3,12 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from eartune.results.scores import Style
-from eartune.scoring.markers import MARKER
-from eartune.scoring.scripts import UNSPACED
+from eartune.scoring.markers import MARKER, has_markers
+from eartune.scoring.scripts import UNSPACED, Translation
 
 Aspect: TypeAlias = Literal["case", "punctuation"]
 
@@ -16,7 +15,7 @@ STRAY_SHARE = 0.1  # of the rows; a few full stops or names do not give a corpus
 # Unicode counts these as punctuation, but they are spoken, come in pairs, or belong to a word.
 _NOT_SENTENCE_MARKS = "\"'#%&*/@\\§¶·٪‰′″＂＇＃％＆＊／＠・׳״՛՜՞་"
 # On one letter for each character's kind: see `_kind`.
-_WORD = re.compile(r"uc*|[wd](?:[wdc]|'(?=[wd])|(?<=d)\.(?=d))*")
+_WORD = re.compile(r"uc*|[Wwd](?:[Wwdc]+|'(?=[Wwd])|(?<=d)\.(?=d))*")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -26,8 +25,7 @@ class Written(NamedTuple):
 
 
 def split_words(text: str) -> Written:
-    unmarked = MARKER.sub(lambda marker: " " * len(marker[0]), text)
-    spans = [found.span() for found in _WORD.finditer("".join(map(_kind, unmarked)))]
+    spans = [found.span() for found in _WORD.finditer(_kinds(text))]
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     return Written(
         [text[start:end] for start, end in spans],
@@ -35,14 +33,25 @@ def split_words(text: str) -> Written:
     )
 
 
-@cache
+def _kinds(text: str) -> str:
+    if has_markers(text):
+        text = MARKER.sub(lambda marker: " " * len(marker[0]), text)
+    return text.translate(_KINDS)
+
+
 def _kind(character: str) -> str:
     category = unicodedata.category(character)
     if category[0] == "M" or category == "Cf":
         return "c"  # combining, or a joiner
     if category[0] in "LN":
-        return "d" if category == "Nd" else "u" if _IS_UNSPACED.match(character) else "w"
-    return "'" if character in "'’׳״՛՜՞" else "." if character in ".,:٫٬" else " "
+        letter = "u" if _IS_UNSPACED.match(character) else "w" if character == character.lower() else "W"
+        return "d" if category == "Nd" else letter
+    if character in "'’׳״՛՜՞":
+        return "'"
+    return "." if character in ".,:٫٬" else "!" if is_sentence_mark(character) else " "
+
+
+_KINDS = Translation(_kind)
 
 
 def is_sentence_mark(character: str) -> bool:
@@ -55,10 +64,11 @@ def count_marks(gaps: Iterable[str]) -> int:
 
 def style_of(texts: Iterable[str]) -> Style:
     words = marks = capitalised = 0
-    for written in map(split_words, texts):
-        words += len(written.words)
-        marks += count_marks(written.gaps)
-        capitalised += sum(word != word.lower() for word in written.words)
+    for kinds in map(_kinds, texts):
+        found = _WORD.findall(kinds)
+        words += len(found)
+        marks += kinds.count("!") + kinds.count(".") - "".join(found).count(".")
+        capitalised += sum("W" in word for word in found)
     return Style(marks / max(words, 1), capitalised / max(words, 1))
 
 

@@ -25,14 +25,20 @@ def suspicion(reference: Sequence[str], hypothesis: Sequence[str], confidences: 
     return strongest
 
 
-def has_digit(text: str) -> bool:
-    return any(map(str.isdecimal, text))
+def carried_over(words: Sequence[str], confidences: Sequence[float], respelt: Sequence[str]) -> list[float]:
+    """The confidences of `words`, for the same speech in another spelling."""
+    found: list[float] = []
+    place = 0
+    for span in stretches(align(words, respelt)):
+        own = confidences[place : place + len(span.reference)]
+        near = own or confidences[max(place - 1, 0) : place + 1] or [0.0]
+        found += own if span.kind == "equal" else [_geometric_mean(near)] * len(span.hypothesis)
+        place += len(span.reference)
+    return found
 
 
 def _unlikeness(written: str, heard: str) -> float:
     """From 0 to 1. A mishearing or another spelling resembles the text, and a wrong label need not."""
-    if written and heard and has_digit(written) != has_digit(heard):
-        return 0.0  # most likely one number, written in two ways
     return distance(written, heard) / max(len(written), len(heard))
 
 

@@ -10,7 +10,7 @@ from eartune.data.example import Example, Problem
 from eartune.errors import DataError, ModelError
 from eartune.families.learner import SEGMENT
 from eartune.models.batch import IGNORED
-from eartune.scoring.normalize import normalize
+from eartune.scoring.normalize import basic
 
 CHARACTER_IDS = 128  # a CTC vocabulary for an alphabet has fewer tokens than this
 _RESERVED = re.compile(r"\[unused\d+\]")
@@ -131,4 +131,4 @@ def _first(*ids: int | None) -> Any:
 
 
 def _letters(text: str) -> str:
-    return normalize(text).replace(" ", "").replace("'", "")
+    return basic(text).replace(" ", "").replace("'", "")

@@ -6,6 +6,7 @@ from eartune.data.textfile import read_text
 from eartune.errors import OptionError
 from eartune.options import Data, PathLike, RunOptions, flag, options_of, takes_options
 from eartune.options.config import laid_over, parse_config, stored_paths
+from eartune.options.scoring import ScoringOptions
 from eartune.paths import expanded
 from eartune.results.train import TrainResult
 
@@ -28,6 +29,7 @@ def train(data: Data | None = None, out: PathLike | None = None, **keywords: Any
         if name in given and option.metavar == "MODEL":
             given[name] = _model_name(name, given[name])
     run = RunOptions.from_keywords(given)
+    ScoringOptions.from_keywords(given)
 
     from eartune.jobs.train.run import run_training  # after the options are checked: torch is slow to import
 

@@ -108,7 +108,10 @@ class Blender:
 
     def _costs_little(self, trial: Trial, unblended: Trial) -> bool:
         assert self.validation and trial.validation and unblended.validation
-        this, other = (assessment(self.validation, each) for each in (trial.validation, unblended.validation))
+        this, other = (
+            assessment(self.validation, each, self.scorer.rules)
+            for each in (trial.validation, unblended.validation)
+        )
         may_be_chance = compare(this, other).verdict != "worse"
         allowed = ERROR_ALLOWED_BY_CHANCE if may_be_chance else ERROR_ALLOWED
         return this.scores.error <= (1 + allowed) * other.scores.error

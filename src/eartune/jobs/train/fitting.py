@@ -136,5 +136,5 @@ class Fitting:
     def _validate(self, step: int) -> Validation:
         assert self.data.validation is not None
         decoded = self.scorer.decode(self.family, self.data.validation)
-        scores = assessment(self.data.validation, decoded).scores
+        scores = assessment(self.data.validation, decoded, self.scorer.rules).scores
         return Validation(scores.error, scores.metrics(), scores.headline(), decoded)

@@ -34,11 +34,13 @@ class Keeping:
 
     def measure(self, family: Family, scorer: Scorer) -> list[Kept]:
         found = []
-        scorer = Scorer(scorer.folder, scorer.processes, DecodeOptions(window=scorer.options.window))
+        scorer = Scorer(
+            scorer.folder, scorer.processes, DecodeOptions(window=scorer.options.window), scorer.rules
+        )
         for rows, replayed in zip(self.held, self.replay.sources, strict=True):
             kept = Kept(rows.name, None, len(rows.examples), len(replayed))
             if rows.examples:
-                scores = assessment(rows, scorer.decode(family, rows)).scores
+                scores = assessment(rows, scorer.decode(family, rows), scorer.rules).scores
                 assert isinstance(scores, SpeechScores)
                 before = style_of(example.text for example in rows.examples)
                 kept = replace(

@@ -15,10 +15,12 @@ from eartune.families.family import Family
 from eartune.families.learner import Recipe
 from eartune.families.registry import load_family
 from eartune.inference.assess import Assessment
+from eartune.inference.scoring_rules import scoring_rules
 from eartune.jobs.reporting import analyse, write_run_report
 from eartune.jobs.train.findings import losses_kept, losses_on, unmeasured
 from eartune.jobs.train.fitting import Fitting, NothingToHold
 from eartune.jobs.train.resuming import as_before, differences, different_run, require_agreement, upgraded
+from eartune.jobs.train.run_rules import resumed_rules, stored_rules
 from eartune.jobs.train.scorer import Decoded, Scorer, scoring_options, shuffled_error
 from eartune.jobs.train.settings import requested, resolve
 from eartune.jobs.train.styling import Styler
@@ -34,6 +36,7 @@ from eartune.options import (
     TrainSettings,
 )
 from eartune.options.config import stored_options
+from eartune.options.scoring import ScoringOptions
 from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.report.analysis import Analysis, Training
@@ -84,15 +87,20 @@ class _Run:
         # A run that failed before its first update must not stand in the way of the options that mend it.
         is_untrained = processes.on_main(folder.is_untrained)
         asked = as_before(given, self.record) if self.record and not is_untrained else dict(given)
+        rules, changed = scoring_rules(given), list[str]()
+        if self.record and not is_untrained:
+            rules, changed = resumed_rules(rules, given, self.record)
         require_agreement(processes.on_all(lambda: self._load_and_resolve(asked)))
-        if self.record and (changed := differences(self.record, self.settings, self.data.fingerprint)):
+        if self.record and (
+            changed := differences(self.record, self.settings, self.data.fingerprint) + changed
+        ):
             if not is_untrained:
                 raise different_run(folder.path, changed)
             processes.on_main(folder.forget)
         if is_untrained:
             self.record = None
         self.scorer = Scorer(
-            folder.cache / "predictions", processes, scoring_options(self.settings.decoding())
+            folder.cache / "predictions", processes, scoring_options(self.settings.decoding()), rules
         )
         self.decoded: Decoded | None = None  # the validation rows, if this launch made the model
 
@@ -116,7 +124,7 @@ class _Run:
             raise OptionError("--model lies inside --out, and would be overwritten. Use another --out.")
         self.loading = LoadOptions.from_keywords(asked, device=str(self.processes.device))
         self.family = load_family(model, self.loading, settings.seed)
-        for options in (settings, self.run):
+        for options in (settings, self.run, ScoringOptions.from_keywords(asked)):
             options.require_applicable(self.family.traits, "train")
         corpus = corpus or read(self.run.data, reading, modality=self.family.traits.modality)
         self.data = gather_data(corpus, self.family, settings, self.run, reading)
@@ -188,10 +196,16 @@ class _Run:
     def _write_record(self, outcome: dict[str, Any] | None) -> None:
         open_ended = {name for name, option in TrainSettings.declared.items() if option.default is None}
         left_open = open_ended - self.given.keys()
+        # A launch that left these out keeps the first one's, so that --config repeats the run.
+        earlier = (self.record or {}).get("options", {})
+        storable = {name: earlier.get(name) for name in ScoringOptions.declared} | self.given
+        if callable(storable["normalizer"]):
+            del storable["normalizer"]
         record = {
             "settings": asdict(self.settings),
             "chosen_by_eartune": [name for name in self.settings.given() if name in left_open],
-            "options": stored_options(self.given),
+            "options": stored_options(storable),
+            "scoring": stored_rules(self.scorer.rules),
             "fingerprint": self.data.fingerprint,
             "planned_steps": self.steps,
             "outcome": outcome,

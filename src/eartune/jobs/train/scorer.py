@@ -19,6 +19,7 @@ from eartune.options import DecodeOptions
 from eartune.prediction import Prediction, Word
 from eartune.progress import note
 from eartune.report.analysis import Assessed
+from eartune.scoring.rules import DEFAULT_RULES, Rules
 from eartune.training.atomic import write_atomically
 from eartune.training.processes import Processes
 
@@ -33,8 +34,10 @@ def scoring_options(options: DecodeOptions) -> DecodeOptions:
 
 
 class Scorer:
-    def __init__(self, folder: Path, processes: Processes, options: DecodeOptions) -> None:
-        self.folder, self.processes, self.options = folder, processes, options
+    def __init__(
+        self, folder: Path, processes: Processes, options: DecodeOptions, rules: Rules = DEFAULT_RULES
+    ) -> None:
+        self.folder, self.processes, self.options, self.rules = folder, processes, options, rules
         self.has_decoded = False
 
     def decode(self, family: Family, rows: ScoredSet) -> Decoded:
@@ -66,7 +69,7 @@ class Scorer:
             decoded = decode()
             self.has_decoded = True
             self.processes.on_main(lambda: write_atomically(path, json.dumps(decoded).encode()))
-        return assessment(rows, decoded)
+        return assessment(rows, decoded, self.rules)
 
     def before(self, family: Family, rows: ScoredSet) -> Assessment | None:
         if not family.learner.can_score(rows.examples):
@@ -76,7 +79,7 @@ class Scorer:
         return found
 
 
-def assessment(rows: ScoredSet, decoded: Decoded) -> Assessment:
+def assessment(rows: ScoredSet, decoded: Decoded, rules: Rules) -> Assessment:
     traits = Traits(**{**decoded["traits"], "labels": tuple(decoded["traits"]["labels"])})
     predictions = [
         Prediction(
@@ -88,7 +91,7 @@ def assessment(rows: ScoredSet, decoded: Decoded) -> Assessment:
         )
         for fields in decoded["predictions"]
     ]
-    return assessment_of(traits, rows.examples, predictions, decoded["seconds"])
+    return assessment_of(traits, rows.examples, predictions, decoded["seconds"], rules=rules)
 
 
 def shuffled_error(traits: Traits, scored: Assessed) -> float | None:
@@ -102,7 +105,7 @@ def shuffled_error(traits: Traits, scored: Assessed) -> float | None:
     order = np.random.default_rng(0).permutation(rows)
     examples = [scored.examples[row] for row in order]
     return assessment_of(
-        traits, examples, [scored.predictions[row] for row in np.roll(order, 1)]
+        traits, examples, [scored.predictions[row] for row in np.roll(order, 1)], rules=scored.rules
     ).scores.error
 
 

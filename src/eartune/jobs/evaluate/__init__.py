@@ -1,50 +1,51 @@
 """Score a model on labelled rows, alone or against another."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
 from eartune.data.example import Example, Problem
-from eartune.data.read import all_of, read
-from eartune.errors import DataError, ModelError, OptionError
+from eartune.data.read import all_of, is_source, read
+from eartune.errors import DataError, ModelError, OptionError, RowError
 from eartune.families.learner import Learns
-from eartune.inference.assess import assess
+from eartune.inference.assess import Assessment, assess, part_of
 from eartune.inference.load import load_model
 from eartune.inference.model import Model
+from eartune.inference.scoring_rules import scoring_rules
 from eartune.inference.steering import decode_options, warn_of_known_text
+from eartune.jobs.evaluate.steering import steered_alike, steering_settings
 from eartune.jobs.reporting import PAGE, PREDICTIONS, SUSPECTS, analyse, write_report
-from eartune.jobs.strict_audit import strict_audit
+from eartune.jobs.strict_audit import Audit, strict_audit
 from eartune.options import Data, DataOptions, DecodeOptions, LoadOptions, PathLike, takes_options
 from eartune.options.commands import EvaluateOptions
-from eartune.options.steering import SteeringOptions
+from eartune.options.scoring import ScoringOptions
+from eartune.options.steering import SteeringOptions as SteeringOptions
 from eartune.paths import claim, expanded
 from eartune.progress import warn
-from eartune.report import caveats
+from eartune.report import caveats as caveats
 from eartune.report.analysis import Analysis, Report, highest
+from eartune.report.tables import frame_rows
 from eartune.report.wording import count, distinct_names, listed
-from eartune.results.evaluate import Evaluation, Suspect
+from eartune.results.evaluate import Evaluation, Source, Suspect
+from eartune.results.scores import Difference, Scores
+from eartune.scoring.counting import require_scorable
 
 SUSPECTS_RETURNED = 10
-STEERING = {
-    "lm": ("lm", "lm_weight", "word_bonus", "lm_tune"),
-    "prompt": ("prompt",),
-    "hotwords": ("hotwords",),
-}
 
 
 @takes_options("evaluate")
 def evaluate(
-    model: PathLike | Model, data: Data, *, against: PathLike | Model | None = None, **keywords: Any
+    model: PathLike | Model, data: Data, *more: Data, against: PathLike | Model | None = None, **keywords: Any
 ) -> Evaluation:
     """Score `model` by real decoding. With `out`, write report.html, predictions.jsonl and suspects.csv.
 
+    Several sources, as a list or one after the other, are scored pooled and apart.
     `against` is a second model, which gets the same rows and options, but for steering that it cannot obey.
     """
     own, decoding = EvaluateOptions.from_keywords(keywords), DecodeOptions.from_keywords(keywords)
+    rules = scoring_rules(keywords)
     folder = None if own.out is None else expanded(own.out)
 
     # Were a short job to find only one model's cached padding on disk, the two would hear unlike windows.
@@ -60,81 +61,87 @@ def evaluate(
         )
     for each in models:
         decoding.require_applicable(each._predictor.traits, "evaluate")
+    ScoringOptions.from_keywords(keywords).require_applicable(this._predictor.traits, "evaluate")
     steered, unsteered = [decode_options(keywords, this._predictor, "evaluate")], None
     if other:
-        options, unsteered = _steered_alike(other, keywords, steered[0])
+        options, unsteered = steered_alike(other, keywords, steered[0])
         steered.append(options)
 
     def faults(example: Example) -> Iterator[Problem]:
         found = (problem for each in models for problem in each._predictor.input_faults(example, decoding))
-        return iter(dict.fromkeys(found))
+        yield from dict.fromkeys(found)
+        try:
+            require_scorable(example.text if modality == "speech" else "", "transcript")
+        except RowError as error:
+            yield Problem.of(error, example.file, example.line)
 
-    corpus = all_of(read(data, DataOptions.from_keywords(keywords), modality=modality, role="test"))
+    reading = DataOptions.from_keywords(keywords)
+    corpora = [
+        all_of(read(source, reading, modality=modality, role="test")) for source in _sources(data, *more)
+    ]
     decode_labels = this._predictor.learner.decode_labels if isinstance(this._predictor, Learns) else None
-    audit = strict_audit(corpus, faults=faults, decode_labels=decode_labels, skip_bad=own.skip_bad)
+    audits = [
+        strict_audit(each, faults=faults, decode_labels=decode_labels, skip_bad=own.skip_bad)
+        for each in corpora
+    ]
+    examples = [example for audit in audits for example in audit.examples]
     for each in models:
-        _check_labels(each, audit.examples)
+        _check_labels(each, examples)
     if folder:
-        _claim(folder, audit.examples)
-    warn_of_known_text(steered[0], audit.examples)
+        _claim(folder, examples)
+    warn_of_known_text(steered[0], examples)
 
     assessments = [
-        assess(each._predictor, audit.examples, options)
+        assess(each._predictor, examples, options, rules)
         for each, options in zip(models, steered, strict=True)
     ]
-    analysis = analyse(corpus.name, assessments[0], assessments[1] if other else None)
+    name = f"all {len(corpora)} sources" if corpora[1:] else corpora[0].name
+    pooled = analyse(name, assessments[0], assessments[1] if other else None)
+    names = _names([corpus.name for corpus in corpora])
+    parts = list(_apart(assessments, names, audits)) if corpora[1:] else []
     if folder:
-        names = distinct_names([each._name for each in models])
-        settings = decoding.given() | _steering_settings(keywords, steered[0])
-        report = Report(
-            names[0], names[1] if other else None, [analysis], settings, unsteered=unsteered or ()
+        model_names = distinct_names([each._name for each in models])
+        settings = decoding.given() | steering_settings(keywords, steered[0])
+        against_name = model_names[1] if other else None
+        write_report(
+            folder, Report(model_names[0], against_name, [pooled, *parts], settings, None, unsteered or ())
         )
-        write_report(folder, report)
     return Evaluation(
-        scores=analysis.this.scores,
-        against=analysis.other.scores if analysis.other else None,
-        difference=analysis.difference,
-        suspects=tuple(_suspect(analysis, row) for row in highest(analysis.suspicions, SUSPECTS_RETURNED)),
-        skipped=audit.skipped,
+        *_compared(pooled),
+        suspects=tuple(_suspect(pooled, row) for row in highest(pooled.suspicions, SUSPECTS_RETURNED)),
+        skipped=sum(audit.skipped for audit in audits),
         report=str(folder / PAGE) if folder else None,
         window=assessments[0].window,
         against_unsteered=unsteered or None,
+        sources=tuple(
+            Source(*_compared(part), data=name, skipped=audit.skipped)
+            for part, name, audit in zip(parts or [pooled], names, audits, strict=True)
+        ),
+        _rows=frame_rows(
+            pooled, [name for name, audit in zip(names, audits, strict=True) for _ in audit.examples]
+        ),
     )
 
 
-def _steered_alike(
-    other: Model, keywords: Mapping[str, Any], first: DecodeOptions
-) -> tuple[DecodeOptions, tuple[str, ...]]:
-    """As much of the first model's steering as the other can obey, and the names of the rest."""
-    keywords = {**keywords, "hotwords": first.hotwords or None}  # an iterator cannot be read again
-    given = [name for name, own in STEERING.items() if any(keywords.get(each) is not None for each in own)]
-    *fewer, every = (names for size in range(len(given) + 1) for names in combinations(given, size))
-
-    def without(names: tuple[str, ...]) -> tuple[DecodeOptions, tuple[str, ...]]:
-        dropped = {each for name in names for each in STEERING[name]}
-        kept = {name: value for name, value in keywords.items() if name not in dropped}
-        options = decode_options(kept, other._predictor, "evaluate")
-        if lacking := tuple(name for name in names if name in first.steering):
-            warn(caveats.of_steering(other._name, lacking))
-        return options, lacking
-
-    for names in fewer:
-        with suppress(ModelError, OptionError):
-            return without(names)
-    return without(every)
+def _sources(*given: Data) -> Iterator[object]:
+    for data in given:
+        yield from data if isinstance(data, list | tuple) and data and all(map(is_source, data)) else [data]
 
 
-def _steering_settings(keywords: Mapping[str, Any], options: DecodeOptions) -> dict[str, object]:
-    """For the report. A Python object is not shown, since it may be all of the user's text."""
-    given = {name: keywords.get(name) for name in SteeringOptions.declared}
-    shown = {
-        name: value if isinstance(value, str | os.PathLike | float | int | None) else True
-        for name, value in given.items()
-    }
-    return {
-        **shown,
-        "hotwords": count(len(options.hotwords), "entry", "entries") if options.hotwords else None,
-    }
+def _names(names: Sequence[str]) -> list[str]:
+    """Two frames have the same name, so each gets its place."""
+    return [f"{name} {place}" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
+
+
+def _apart(whole: Sequence[Assessment], names: Sequence[str], audits: Sequence[Audit]) -> Iterator[Analysis]:
+    edges = pairwise(accumulate((len(audit.examples) for audit in audits), initial=0))
+    for name, (start, end) in zip(distinct_names(names), edges, strict=True):
+        this, *other = (part_of(each, slice(start, end)) for each in whole)
+        yield replace(analyse(name, this, other[0] if other else None), is_part=True)
+
+
+def _compared(analysis: Analysis) -> tuple[Scores, Scores | None, Difference | None]:
+    return analysis.this.scores, analysis.other.scores if analysis.other else None, analysis.difference
 
 
 def _check_labels(model: Model, examples: Sequence[Example]) -> None:
