@@ -12,7 +12,7 @@ from eartune.options.values import PathLike
 @dataclass(frozen=True, kw_only=True)
 class MarkerOptions(Options, jobs=("check", "train", "segment"), section=TRAINING):
     keep_markers: Annotated[
-        bool, Option("Teach markers such as [noise] and subtitles' sound descriptions.")
+        bool, Option("Teach markers such as [noise] and subtitles' sound descriptions.", in_older_runs=True)
     ] = False
 
 

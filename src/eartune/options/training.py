@@ -6,6 +6,7 @@ from typing import Annotated
 
 from eartune.errors import OptionError
 from eartune.options.declaration import Ability, Option, Options
+from eartune.options.reading import MarkerOptions
 from eartune.options.shared import (
     MACHINE,
     MODEL,
@@ -26,7 +27,9 @@ DEFAULT_LORA_RANK = 16
 
 
 @dataclass(frozen=True)
-class TrainSettings(AuditOptions, PredictOptions, JoinOptions, jobs=("train",), section=TRAINING):
+class TrainSettings(
+    MarkerOptions, AuditOptions, PredictOptions, JoinOptions, jobs=("train",), section=TRAINING
+):
     """What decides a run's weights. run.json holds them all, and a resumed run is held to them."""
 
     model: Annotated[
