@@ -18,6 +18,11 @@ def distance(reference: Sequence[str], hypothesis: Sequence[str]) -> int:
     return Levenshtein.distance(reference, hypothesis)
 
 
+def edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[tuple[str, int, int]]:
+    """Each error's kind, and its place in the one and in the other."""
+    return Levenshtein.editops(reference, hypothesis).as_list()  # type: ignore[return-value]
+
+
 def align(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Span]:
     return [
         Span(step.tag, reference[step.src_start : step.src_end], hypothesis[step.dest_start : step.dest_end])

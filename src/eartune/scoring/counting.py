@@ -4,10 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rapidfuzz.distance import Levenshtein
-
 from eartune.errors import RowError
-from eartune.scoring.align import Metric, distance
+from eartune.scoring.align import Metric, distance, edits
 from eartune.scoring.languages import language_code, usual_language
 from eartune.scoring.normalize import characters, script_balance
 from eartune.scoring.rules import NONE, SPOKEN, Rules
@@ -48,7 +46,7 @@ class Compared(NamedTuple):
         (reference, hypothesis), (letters, heard) = self
         if reference == hypothesis and letters == heard:
             return Counts(0, len(reference), 0, len(letters))
-        kinds = [kind for kind, _, _ in Levenshtein.editops(reference, hypothesis).as_list()]
+        kinds = [kind for kind, _, _ in edits(reference, hypothesis)]
         wrong = distance(letters, heard)
         return Counts(
             len(kinds), len(reference), wrong, len(letters), kinds.count("delete"), kinds.count("insert")
@@ -116,7 +114,7 @@ def _raw_words(text: str) -> list[str]:
 
 def _spoken(row: Transcribed, reference: str, hypothesis: str) -> tuple[Compared, Compared]:
     """Each side in its own spelling; and then both respelt, which is the same object if that changes nothing."""
-    codes = (language_code(row.language) or usual_language(reference),)
+    codes: tuple[str, ...] = (language_code(row.language) or usual_language(reference),)
     if row.language is None:
         # A reference of digits alone has no script.
         others = language_code(row.detected), usual_language(hypothesis)

@@ -120,7 +120,7 @@ class Numbers:
         return list({tuple(self._spell(each, [rule]) for each in _PROBES): rule for rule in rules}.values())
 
     def _spell(self, number: int | str, rules: Iterable[Rule]) -> tuple[Phrase, ...]:
-        texts = {}
+        texts: dict[str, None] = {}
         for engine, name in rules:
             with suppress(RbnfError):  # it has no rule for this number
                 texts["".join(engine.iter_format_number(number, name))] = None

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
-from rapidfuzz.distance import Levenshtein
-
+from eartune.scoring.align import edits
 from eartune.scoring.phrases import Phrase
 from eartune.scoring.spoken.lattice import Node
 from eartune.scoring.spoken.readings import has_digit, readings_in
@@ -55,7 +54,7 @@ def respelt(
 def _stretches(reference: list[str], hypothesis: list[str]) -> list[list[int]]:
     """Where each begins and ends in the one and in the other, and its errors."""
     found: list[list[int]] = []
-    for kind, place, heard_place in Levenshtein.editops(reference, hypothesis).as_list():
+    for kind, place, heard_place in edits(reference, hypothesis):
         if not found or place - found[-1][1] > JOINING_GAP:
             found.append([place, place, heard_place, heard_place, 0])
         last = found[-1]
