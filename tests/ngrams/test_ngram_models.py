@@ -1,9 +1,11 @@
 """Estimated and read models against Kneser-Ney as the papers define it, and against kenlm."""
 
 import gzip
+import json
 import math
 import random
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -161,6 +163,13 @@ def test_perplexity_is_kenlms(tmp_path, table, with_unknown):
     for sentence in HELD_OUT:
         assert ours.perplexity([sentence]) == pytest.approx(theirs.perplexity(" ".join(sentence)), rel=1e-4)
     assert ours.perplexity([["w0", "w5"]]) != pytest.approx(theirs.perplexity("w5 w0"), rel=1e-4)
+
+
+def test_perplexity_is_what_kenlm_recorded():
+    """kenlm needs a compiler, so these are `Model.perplexity` of its version 0.3.0."""
+    model = read_arpa(Path(__file__).with_name("pruned.arpa"))
+    recorded = json.loads(Path(__file__).with_name("pruned.kenlm.json").read_text())
+    assert {text: model.perplexity([text.split()]) for text in recorded} == pytest.approx(recorded, rel=1e-5)
 
 
 @pytest.mark.parametrize("pruned", [0, 0.4])
