@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from benchmarks import decoding_peers, eartune_sides, trainer_recipes
+from benchmarks import decoding_peers, eartune_sides, serving, trainer_recipes
 from benchmarks.job import Job
 
 Side = Callable[[Job], dict[str, Any]]
+SERVE = partial(serving.measure, serve=serving.eartune_server)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Case:
 
     @property
     def trains(self) -> bool:
-        return self.eartune is not eartune_sides.decode
+        return self.eartune not in (eartune_sides.decode, SERVE)
 
     @property
     def sides(self) -> dict[str, Side]:
@@ -120,6 +121,26 @@ def parakeet_decoding(
         eartune=eartune_sides.decode,
         peers=(Peer("transformers, batches of like length, greedy", target, {"generate": stock}),),
         opt_in=True,
+    )
+
+
+def whisper_serving(name: str, title: str, model: str, opt_in: bool = False) -> Case:
+    endpoint = partial(serving.measure, serve=serving.faster_whisper_server)
+    modes = {"in turn": endpoint, "side by side": partial(endpoint, side_by_side=True)}
+    return Case(
+        name,
+        f"serving whisper-tiny to eight clients, `accented` test clips, {title}",
+        model=model,
+        peer_model="whisper as ctranslate2",
+        corpus="accented",
+        batches=6,
+        gpu_batches=18,
+        eartune=SERVE,
+        peers=(
+            Peer("`evaluate` on the same model", 0.8, {"evaluate": eartune_sides.decode}),
+            Peer("faster-whisper int8 behind a plain endpoint, the better of two modes", 4, modes),
+        ),
+        opt_in=opt_in,
     )
 
 
@@ -214,4 +235,6 @@ CASES = (
             ),
         ),
     ),
+    whisper_serving("serve", "ONNX int8", "whisper as onnx"),
+    whisper_serving("serve-torch", "PyTorch", "whisper", opt_in=True),
 )

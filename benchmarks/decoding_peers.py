@@ -13,6 +13,8 @@ from benchmarks.meters import clock, peak_bytes
 
 Transcriber = Callable[[Iterable[np.ndarray]], list[str]]
 WARM_UP_SECONDS = 35  # more than a window, so that whatever cuts long audio is loaded too
+# For faster-whisper: no second tries at higher temperatures and no earlier text as a prompt, which would cost it time.
+GREEDY = {"language": "en", "beam_size": 1, "temperature": 0.0, "condition_on_previous_text": False}
 
 
 def warm_up_audio(rows: list[Row]) -> np.ndarray:
@@ -58,11 +60,9 @@ def faster_whisper(job: Job, batched: bool = False, timestamps: bool = False) ->
 
     model = WhisperModel(job.peer_model, job.device, compute_type="int8", cpu_threads=torch.get_num_threads())
     engine = BatchedInferencePipeline(model) if batched else model
-    # No second tries at higher temperatures and no earlier text as a prompt: both would cost it time.
-    greedy = {"language": "en", "beam_size": 1, "temperature": 0.0, "condition_on_previous_text": False}
 
     def text_of(clip: np.ndarray) -> str:
-        segments, _ = engine.transcribe(clip, without_timestamps=not timestamps, **greedy)
+        segments, _ = engine.transcribe(clip, without_timestamps=not timestamps, **GREEDY)
         return " ".join(segment.text for segment in segments)
 
     return lambda clips: [text_of(clip) for clip in clips]
@@ -79,6 +79,9 @@ def decode(job: Job, make: Callable[..., Transcriber], **options: bool) -> dict[
         "seconds": clock(job) - start,
         "peak_bytes": peak_bytes(job),
     }
+    return figures | {"wer": wer_of(job, rows, texts)}
 
+
+def wer_of(job: Job, rows: list[Row], texts: list[str]) -> float:
     scored = [{"text": row["text"], "hypothesis": text} for row, text in zip(rows, texts, strict=True)]
-    return figures | {"wer": eartune.score(write_rows(job.out / "scored.csv", scored)).wer}
+    return eartune.score(write_rows(job.out / "scored.csv", scored)).wer

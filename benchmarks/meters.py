@@ -20,9 +20,11 @@ def clock(job: Job) -> float:
 
 
 def peak_bytes(job: Job) -> int:
-    if job.on_gpu:
-        return torch.cuda.max_memory_allocated()
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return torch.cuda.max_memory_allocated() if job.on_gpu else resident_peak(resource.RUSAGE_SELF)
+
+
+def resident_peak(whose: int) -> int:
+    return resource.getrusage(whose).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def wake(job: Job) -> None:

@@ -81,6 +81,13 @@ def decoding_row(case: dict[str, Any], peer: dict[str, Any], ours: Runs, theirs:
     return [case["title"], peer["title"], str(case["rows"]), rates, first]
 
 
+def latency_rows(case: dict[str, Any], peer: dict[str, Any], ours: Runs, theirs: Runs) -> Iterator[list[str]]:
+    for clients in theirs[0].get("latency", ()):
+        sides = [[run["latency"][clients] for run in runs] for runs in (ours, theirs)]
+        waits = (" / ".join(f"{1000 * middle(side, key):.0f}" for side in sides) for key in ("median", "p95"))
+        yield [case["title"], peer["title"], clients, *waits]
+
+
 def report(results: dict[str, Any]) -> str:
     pairs = list(pairings(results["cases"]))
     # One short measurement can catch a shared machine at half its speed, which would flatter that case.
@@ -92,6 +99,10 @@ def report(results: dict[str, Any]) -> str:
         (
             ["files", "WER", "untimed first call, s"],
             [decoding_row(*pair) for pair in pairs if not pair[0]["trains"]],
+        ),
+        (
+            ["clients", "median latency, ms", "95th percentile, ms"],
+            [row for pair in pairs for row in latency_rows(*pair)],
         ),
     ]
     machine = ", ".join(f"{name} {value}" for name, value in results["machine"].items())
