@@ -1,14 +1,11 @@
-import shutil
-
 import pytest
+from support.browser import chromium
 from support.scores import transcribed
 from support.speech import babble
 
 from eartune.audio.clip import ArrayClip
 from eartune.jobs.reporting import analyse, write_report
 from eartune.report.analysis import Report
-
-playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 
 MARKUP = '</p><script>document.title = "ran"</script><img src=x onerror="document.title = 1"> &amp; {{ 7*7 }}'
 ARABIC = "iPhone الجديد وصل إلى المتجر اليوم"
@@ -23,13 +20,8 @@ ROWS = [  # text, before, after
 
 @pytest.fixture(scope="module")
 def browser():
-    installed = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    with playwright.sync_playwright() as driver:
-        if not (installed or shutil.which(driver.chromium.executable_path)):
-            pytest.skip("no browser: install chromium, or run `playwright install chromium`")
-        launched = driver.chromium.launch(executable_path=installed)
+    with chromium() as launched:
         yield launched
-        launched.close()
 
 
 @pytest.fixture(scope="module")
