@@ -90,6 +90,19 @@ def test_language_and_translation(client, whisper):
     ]
 
 
+@pytest.mark.parametrize(
+    ("fields", "keywords"),
+    [
+        ({"prompt": "Dear all,"}, {"prompt": "Dear all,"}),
+        ({"keywords": list("aeiost")}, {"hotwords": list("aeiost")}),
+    ],
+)
+def test_a_prompt_and_keywords_steer_as_in_transcribe(client, whisper, fields, keywords):
+    steered = client.transcribe(CLIP, language="en", **fields).text
+    assert steered == whisper.transcribe(CLIP, language="en", **keywords).text
+    assert steered != client.transcribe(CLIP, language="en").text
+
+
 def test_a_request_adds_keywords_to_the_servers_and_replaces_its_prompt():
     listener = HeldListener()
     with serving(listener.model, hotwords=[("Oslo", 2)], prompt="Minutes.") as client:
@@ -149,7 +162,7 @@ def test_models(client):
         ({"timestamp_granularities": ["word"]}, "timestamp_granularities", "verbose_json"),
         ({"response_format": "srt", "stream": True}, "stream", "json or text"),
         ({"temperature": float("nan")}, "temperature", "from 0 to 1"),
-        ({"keywords": ["x" * 200]}, "keywords", "100 characters"),
+        ({"keywords": ["x" * 200]}, "keywords", "keywords:1 .* 100 characters"),
         ({"prompt": "x" * 20_000}, "prompt", "10,000"),
         ({"extra_body": {"langauge": "de"}}, "langauge", "Did you mean `language`"),
     ],

@@ -16,7 +16,12 @@ from eartune.progress import warn
 CLIENT_LEFT = 499  # nginx's status, which only the metrics ever see
 _TYPES = {429: "rate_limit_error", 500: "server_error", 503: "server_error"}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: {"Retry-After": "1"}}
-_FIELDS = {"--hotwords": "keywords", "--prompt": "prompt", "--language": "language"}
+_FIELDS = {
+    "--hotwords": "`keywords`",
+    "hotwords:": "keywords:",
+    "--prompt": "`prompt`",
+    "--language": "`language`",
+}
 
 
 @dataclass(eq=False)
@@ -36,7 +41,7 @@ class Refusal(Exception):
 
 def about(param: str | None, error: EartuneError) -> Refusal:
     """With the names of the request's fields, where the message has those of flags."""
-    message = re.sub("|".join(_FIELDS), lambda flag: f"`{_FIELDS[flag[0]]}`", str(error))
+    message = re.sub("|".join(_FIELDS), lambda flag: _FIELDS[flag[0]], str(error))
     return Refusal(message, param)
 
 
