@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 from eartune.data.example import Example, Problem
 from eartune.families.predictor import Input, Predictor
+from eartune.families.reader import Reader
 from eartune.inference.batches import Batcher, length_of
-from eartune.inference.predict import with_window
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 
@@ -22,10 +23,11 @@ from eartune.prediction import Prediction
 TURN = 1 / 4  # 120 s of audio on a CPU
 SHORT = 1 / 32  # 15 s: inputs up to this length count as alike
 
-# Callers that were just answered tend to come straight back. Without a wait for them, they would split into
-# groups that take turns, and a decoder's step costs much the same for one row as for eight.
-LINGER = 0.2  # of the time that the last turn took
-LONGEST_LINGER: Seconds = 0.15
+# A decoder's step costs much the same for one row as for eight, and clients that were answered together would drift
+# into groups that take turns. So a turn waits briefly for them to come back, and longer for those that have come and
+# whose audio is being decoded. Each wait is a share of the time that the last turn took, and at most some seconds.
+RETURNING = (0.15, 0.1)
+PREPARING = (0.5, 0.3)
 _SIGNALS_EVERY: Seconds = 0.5  # a thread that waits without end would not run its signal handlers
 
 
@@ -57,18 +59,27 @@ class SharedModel:
         self.predictor = predictor
         self._batcher = Batcher(predictor, options)
         self._calls: list[_Call] = []  # not yet answered
+        self._preparing: dict[Caller, float] = {}  # callers that have made no call yet, and when they came
         self._clock = 0.0  # in lengths of input
         self._is_closed = False
         self._change = threading.Condition()
 
     def run(self, on_batch: Callable[[int], None] = lambda rows: None) -> None:
         """Do the callers' predicting on this thread, until `close`."""
+        took, expected = 0.0, 0
         while not self._is_closed:
-            with self._change:
-                self._change.wait_for(lambda: self._calls or self._is_closed, _SIGNALS_EVERY)
-            began = time.monotonic()
-            if expected := self._take_turn(on_batch):
-                self._wait_for(expected, min(LINGER * (time.monotonic() - began), LONGEST_LINGER))
+            if self._gather(expected, took):
+                began = time.monotonic()
+                expected = self._take_turn(on_batch)
+                took = time.monotonic() - began
+
+    def caller(self) -> "Caller":
+        """To be withdrawn when it is done."""
+        caller = Caller(self)
+        with self._change:
+            self._preparing[caller] = time.monotonic()
+            self._change.notify()
+        return caller
 
     def close(self) -> None:
         with self._change:
@@ -78,12 +89,14 @@ class SharedModel:
     def withdraw(self, caller: "Caller") -> None:
         with self._change:
             caller.has_left = True
+            self._preparing.pop(caller, None)
             self._drop_unwanted()
 
     def submit(self, call: _Call) -> list[Prediction]:
         with self._change:
             call.due = self._clock + call.length
             self._calls.append(call)
+            self._preparing.pop(call.caller, None)
             self._drop_unwanted()
         return call.answer.result()
 
@@ -93,13 +106,21 @@ class SharedModel:
             call.answer.set_exception(Withdrawn() if call.caller.has_left else Closed())
         self._change.notify()
 
-    def _wait_for(self, calls: int, seconds: Seconds) -> None:
-        def is_enough() -> bool:
-            fills_a_turn = sum(call.length for call in self._calls) >= self._turn_length
-            return len(self._calls) >= calls or fills_a_turn or self._is_closed
+    def _gather(self, expected: int, took: Seconds) -> bool:
+        def wait(until: Callable[[], bool], share: float, most: Seconds) -> None:
+            self._change.wait_for(lambda: until() or self._fills_a_turn(), min(share * took, most))
 
         with self._change:
-            self._change.wait_for(is_enough, seconds)
+            wait(lambda: len(self._calls) + len(self._preparing) >= expected, *RETURNING)
+            if not self._change.wait_for(lambda: self._calls or self._is_closed, _SIGNALS_EVERY):
+                return False
+            since = time.monotonic() - PREPARING[1]  # one that came earlier has a long file to get through
+            newcomers = {caller for caller, came in self._preparing.items() if came > since}
+            wait(lambda: newcomers.isdisjoint(self._preparing), *PREPARING)
+            return True
+
+    def _fills_a_turn(self) -> bool:
+        return sum(call.length for call in self._calls) >= self._turn_length
 
     @property
     def _turn_length(self) -> float:
@@ -165,8 +186,11 @@ class Caller:
     def check(self, options: DecodeOptions) -> None:
         self.shared.predictor.check(options)
 
+    def reader_for(self, options: DecodeOptions) -> Reader[Any]:
+        return self.shared.predictor.reader_for(options)
+
     def input_faults(self, example: Example, options: DecodeOptions) -> Iterator[Problem]:
         return self.shared.predictor.input_faults(example, options)
 
     def choose_window(self, lengths: Sequence[Seconds | None], options: DecodeOptions) -> str | None:
-        return with_window(self.shared.predictor, lengths, options).window
+        return options.window  # chosen once for all callers, or they could not share a batch

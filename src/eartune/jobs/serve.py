@@ -7,6 +7,7 @@ from eartune.audio.channels import channel_choice
 from eartune.errors import OptionError, import_extra
 from eartune.inference.load import load_model
 from eartune.inference.model import Model
+from eartune.inference.predict import with_window
 from eartune.inference.recordings import recordings_of
 from eartune.inference.sharing import SharedModel
 from eartune.inference.steering import decode_options
@@ -56,7 +57,8 @@ def server_of(model: PathLike | Model, keywords: Mapping[str, Any], key: str | N
     predictor = loaded._predictor
     options = decode_options(keywords, predictor, "serve")
     options.require_applicable(predictor.traits, "serve")
-    # A first prediction makes Whisper's cached padding, and shows now whether the model and options can work.
+    options = with_window(predictor, [None], options)
+    # A first prediction shows now whether the model and options can work.
     if predictor.traits.hears:
         list(transcripts_of(predictor, recordings_of(FOLDER / "clips" / "test-000.opus", None), options))
     elif channel is not None:

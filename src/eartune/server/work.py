@@ -20,7 +20,7 @@ class Workers:
         self, request: Request, work: Callable[[Caller, Callable[[str], None]], Result]
     ) -> AsyncGenerator[str | Result, None]:
         """The texts that `work` reports as it goes, and then its result. The request's body has been read."""
-        loop, caller = asyncio.get_running_loop(), Caller(self.shared)
+        loop, caller = asyncio.get_running_loop(), self.shared.caller()
         reports: asyncio.Queue[str | None] = asyncio.Queue()
 
         def report(text: str) -> None:
