@@ -53,6 +53,10 @@ class RunInterrupted(RunError):
         self.exit_code = 128 + signal
 
 
+class WriteError(RunError, OSError):
+    """A file could not be written, and what was there before still is."""
+
+
 class ExportError(EartuneError):
     """An export could not be written, or does not say what its source says."""
 

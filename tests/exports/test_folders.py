@@ -13,7 +13,8 @@ import eartune
 from eartune.models.devices import is_out_of_memory
 from eartune.options import LoadOptions
 from eartune.runtimes.registry import load_export
-from eartune.runtimes.staging import staged
+from eartune.writing.ledger import LEDGER
+from eartune.writing.output import Output
 
 
 def test_a_folder_that_is_no_export_is_left_alone(shelf, cli, tmp_path):
@@ -29,14 +30,20 @@ def test_a_new_export_replaces_the_old_one_and_keeps_the_users_files(shelf, tmp_
     out = shelf.copy("ctc", "onnx", tmp_path / "out")
     (out / "notes.txt").write_text("mine")
     eartune.export(shelf.source("bert"), format="torchscript", out=out)
-    names = {"README.md", "export.json", "model.pt", "run.py", "tokenizer.json", "notes.txt"}
+    names = {"README.md", "export.json", "model.pt", "run.py", "tokenizer.json", "notes.txt", LEDGER}
     assert {path.name for path in out.iterdir()} == names
     assert eartune.load(out).classify("cat").label == eartune.load(shelf.source("bert")).classify("cat").label
 
     (out / "model.onnx").write_text("mine too")
-    with pytest.raises(eartune.OptionError, match="no part of the export"):
-        eartune.export(shelf.source("bert"), format="onnx", out=out)
-    assert {path.name for path in out.iterdir()} == names | {"model.onnx"}
+    (out / "run.py").write_text("adapted")
+    eartune.export(shelf.source("bert"), format="onnx", out=out)
+    kept = {path.name: path.read_text() for path in out.glob("*.bak")}
+    assert kept == {"model.onnx.1.bak": "mine too", "run.py.1.bak": "adapted"}
+    assert {path.name for path in out.iterdir()} == names - {"model.pt"} | {"model.onnx", *kept}
+
+
+def staged(out):
+    return Output(out, "export").staged()
 
 
 def test_the_next_export_clears_a_killed_ones_folder_and_spares_a_running_ones(tmp_path):

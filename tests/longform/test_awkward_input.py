@@ -84,7 +84,7 @@ def test_segmenting_again_keeps_what_was_mended(here):
     manifest.write_text(manifest.read_text().replace("Hello", "Hullo"))
     for _ in range(2):
         eartune.segment("a.wav", "a.srt", out="rows")
-    assert sorted(path.name for path in manifest.parent.iterdir()) == [
+    assert sorted(path.name for path in manifest.parent.glob("[!.]*")) == [
         "doubtful.csv",
         "manifest.csv",
         "manifest.csv.1.bak",

@@ -165,7 +165,7 @@ def test_a_stream_gives_each_transcript_before_the_next_is_written(tiny, tmp_pat
     stream = eartune.transcribe(tiny(save_ctc), clips, out=out, stream=True)
     assert len(stream) == 2 and not out.exists()
     first = next(iter(stream))
-    assert list(out.iterdir()) == [first.path]
+    assert list(out.glob("*.txt")) == [first.path]
     assert [first, *stream] == eartune.transcribe(tiny(save_ctc), clips, out=out)
 
 

@@ -27,6 +27,7 @@ LAYERS = [
     {"audio"},
     {"scoring"},
     {"prediction"},
+    {"writing"},
     {"results", "paths", "options", "errors", "progress", "sample"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

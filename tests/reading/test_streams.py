@@ -75,7 +75,7 @@ def test_a_kill_while_writing_leaves_a_spool_that_resumes(small, tmp_path, monke
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Path, "replace", killed)
         next(chunks)
-    assert list(tmp_path.glob("*.partial"))
+    assert [path.name for path in tmp_path.glob("*chunk-*")] == ["chunk-000000.zip"]
     assert passed(load(numbers()), tmp_path) == list(range(10))
 
 

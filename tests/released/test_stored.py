@@ -122,7 +122,9 @@ def test_a_finished_run_gives_its_result_again_and_its_predictions(unpacked, nam
 def test_a_finished_run_trains_further(unpacked, name):
     run, folder = unpacked["runs"][name], f"finished/{name}"
     steps = run["result"]["steps"]
+    Path(folder, "model/README.md").write_text("my card")
     result = stored.train(run["options"], folder, max_steps=steps + 2)
+    assert Path(folder, "model/README.md.1.bak").read_text() == "my card"
     assert (result.resumed_from, result.steps) == (steps, steps + 2)
     assert stored.losses(folder)[steps:] == pytest.approx(run["further_losses"], rel=1e-3)
 

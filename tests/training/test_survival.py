@@ -48,7 +48,7 @@ def test_sigkill_at_random_moments_changes_no_bit(family, more, tiny, tmp_path):
     rng, codes = random.Random(family), []
     moments = [
         lambda: len(logged(killed)) >= 3,
-        lambda: any(killed.glob("checkpoints/.*.partial")),
+        lambda: any(killed.glob("checkpoints/.partial-*")),
         lambda: len(logged(killed)) >= 9,
         lambda: len(logged(killed)) >= 14,
     ]

@@ -9,8 +9,11 @@ from eartune.report.card import model_card
 from eartune.report.page import write_page
 from eartune.report.tables import write_predictions, write_suspects
 from eartune.report.wording import short_name
+from eartune.writing.atomic import explained_write
+from eartune.writing.output import Output
 
 PAGE, PREDICTIONS, SUSPECTS = "report.html", "predictions.jsonl", "suspects.csv"
+CARD = "README.md"
 
 
 def analyse(
@@ -23,11 +26,15 @@ def analyse(
 
 
 def write_report(folder: Path, report: Report) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    if report.analyses:
-        write_predictions(folder / PREDICTIONS, report.analyses[0])
-        write_suspects(folder / SUSPECTS, report.analyses[0])
-    write_page(folder / PAGE, report)
+    # A run writes its report again whenever its cache is gone, which is no reason to move what the user mended.
+    with Output(folder, "report").staged(spare_edits=report.training is not None) as stage:
+        if report.analyses:
+            with explained_write(folder / PREDICTIONS):
+                write_predictions(stage / PREDICTIONS, report.analyses[0])
+            with explained_write(folder / SUSPECTS):
+                write_suspects(stage / SUSPECTS, report.analyses[0])
+        with explained_write(folder / PAGE):
+            write_page(stage / PAGE, report)
 
 
 def write_run_report(
@@ -38,7 +45,8 @@ def write_run_report(
     training: Training,
 ) -> None:
     report = Report(folder.resolve().name, short_name(base_model), analyses, settings, training)
-    (folder / "model").mkdir(parents=True, exist_ok=True)
-    card = model_card(report, training, base_model)
-    (folder / "model" / "README.md").write_text(card, encoding="utf-8", errors="replace")
+    with Output(folder / "model", "card").staged(spare_edits=True, named=CARD) as stage:
+        (stage / CARD).write_text(
+            model_card(report, training, base_model), encoding="utf-8", errors="replace"
+        )
     write_report(folder, report)

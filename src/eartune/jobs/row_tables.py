@@ -1,19 +1,19 @@
 """Writing tables whose rows point into recordings, and which users go on to mend by hand."""
 
 import csv
-import io
 import math
 import os
 import re
 from collections.abc import Iterable, Sequence
-from itertools import count
 from pathlib import Path
 
 from eartune.errors import DataError
 from eartune.options import Seconds
-from eartune.progress import note
-from eartune.training.atomic import write_atomically
+from eartune.writing.atomic import explained_write
+from eartune.writing.output import Output
 
+MANIFEST, REVIEW = "manifest.csv", "doubtful.csv"
+Lines = Iterable[Sequence[object]]
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
 
 
@@ -39,13 +39,12 @@ def text_cell(text: str) -> str:
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
 
 
-def write_table(path: Path, lines: Iterable[Sequence[object]], *, for_spreadsheet: bool = False) -> None:
-    """An earlier table that differs from the new one is kept beside it."""
-    csv.writer(text := io.StringIO()).writerows(lines)
-    # Excel reads UTF-8 only behind a byte order mark.
-    content = text.getvalue().encode("utf-8-sig" if for_spreadsheet else "utf-8", "backslashreplace")
-    if path.is_file() and (old := path.read_bytes()) != content and len(old.splitlines()) > 1:
-        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        write_atomically(backup := next(name for name in names if not name.exists()), old)
-        note(f"The earlier {path.name} was different, and is kept as {backup}.")
-    write_atomically(path, content)
+def write_tables(output: Output, kept: Lines, doubted: Lines) -> None:
+    # Excel reads UTF-8 only behind a byte order mark, and the table of doubts is for a spreadsheet.
+    with output.staged(marker=MANIFEST) as stage:
+        for name, lines, encoding in ((MANIFEST, kept, "utf-8"), (REVIEW, doubted, "utf-8-sig")):
+            with (
+                explained_write(output.folder / name),
+                (stage / name).open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
+            ):
+                csv.writer(file).writerows(lines)

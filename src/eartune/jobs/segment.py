@@ -2,10 +2,9 @@
 
 import csv
 import os
-import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from eartune.families.predictor import Predictor
 from eartune.inference.load import load_predictor
 from eartune.inference.model import Model
 from eartune.inference.predict import decode_parts
+from eartune.jobs.row_tables import MANIFEST, REVIEW, address_of, text_cell, time_cell, write_tables
 from eartune.longform.alignment.choice import ENGLISH_ALIGNER, MULTILINGUAL_ALIGNER, default_aligner
 from eartune.longform.alignment.frames import Frames, frames_of
 from eartune.longform.alignment.transcript import Aligns, Speller, count_words, tokens_of
@@ -32,18 +32,16 @@ from eartune.longform.utterances import (
     Utterance,
     agreement,
     doubting_low_scores,
-    write_rows,
 )
 from eartune.longform.utterances.from_cues import rows_from_cues, rows_on_sides
 from eartune.longform.utterances.from_text import rows_from_text
 from eartune.longform.utterances.unspoken import MAYBE_UNSPOKEN, UNSPOKEN, doubtful_numerals
 from eartune.options import DataOptions, LoadOptions, PathLike, takes_options
 from eartune.options.commands import SegmentOptions
-from eartune.paths import claim, expanded
+from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.results.segment import Segmentation
-
-_UNDECODED = re.compile(r"[\ud800-\udfff]")
+from eartune.writing.output import Output
 
 
 @takes_options("segment")
@@ -71,10 +69,8 @@ def segment(
     if not isinstance(transcript, str | os.PathLike):
         raise DataError(f"The transcript is a {type(transcript).__name__}. Give the path of its file.")
     folder, source = expanded(own.out), expanded(transcript)
-    manifest, review = folder / "manifest.csv", folder / "doubtful.csv"
-    address = _address(Path(clip.path), folder)
-    if _UNDECODED.search(address):
-        raise DataError(f"The path {address!a} is not UTF-8, so no manifest can hold it. Rename it.")
+    manifest, review = folder / MANIFEST, folder / REVIEW
+    address = address_of(Path(clip.path), folder)
     _require_own(manifest, address)
 
     timed = read_timed(source, reading, Path(clip.path))
@@ -92,7 +88,8 @@ def segment(
             "channel that speaks in it; --channel 0 takes only the first."
         )
     sides = Sides(clip) if channel == "each" else None
-    claim(folder)
+    output = Output(folder, "segment")
+    output.check()
 
     if cues is None:
         if model is None:
@@ -113,8 +110,7 @@ def segment(
 
     kept, doubted = [row for row in rows if not row.doubt], [row for row in rows if row.doubt]
     further = [name for name in OPTIONAL_COLUMNS if any(getattr(row, name) is not None for row in rows)]
-    _write_table(manifest, address, kept, further)
-    _write_table(review, address, doubted, [*further, "doubt"])
+    write_tables(output, _lines(address, kept, further), _lines(address, doubted, [*further, "doubt"]))
     if unspoken := [row.text for row in doubted if row.doubt == UNSPOKEN]:
         note(
             f"Numbers or names that nobody reads aloud, such as {unspoken[0]!r}, are left out of the rows. "
@@ -169,24 +165,14 @@ def _scored(
     return doubting_low_scores(scored)
 
 
-def _write_table(path: Path, address: str, rows: list[Utterance], further: list[str]) -> None:
-    """Users mend these tables by hand, so one that differs from the new one is kept beside it."""
-    fresh = path.with_name(f".{path.name}.new")
-    write_rows(fresh, address, rows, further)
-    if path.is_file() and (old := path.read_bytes()) != fresh.read_bytes() and len(old.splitlines()) > 1:
-        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        backup = path.replace(next(name for name in names if not name.exists()))
-        note(f"The earlier {path.name} was different, and is kept as {backup}.")
-    fresh.replace(path)
-
-
-def _address(audio: Path, folder: Path) -> str:
-    """Relative where the two lie together, so that they can be moved together."""
-    audio, folder = audio.parent.resolve() / audio.name, folder.resolve()
-    if not audio.is_relative_to(folder.parent):
-        return str(audio)
-    relative = Path(os.path.relpath(audio, folder)).as_posix()
-    return relative if relative.startswith("../") else f"./{relative}"
+def _lines(address: str, rows: list[Utterance], further: list[str]) -> Iterator[list[str]]:
+    """`further` are the fields to write after `COLUMNS`."""
+    yield [*COLUMNS, *further]
+    for row in rows:
+        times = ["" if at is None else time_cell(at) for at in (row.start, row.end)]
+        score = "" if row.score is None else f"{row.score:.3f}"
+        cells = ("" if (cell := getattr(row, name)) is None else text_cell(str(cell)) for name in further)
+        yield [address, *times, text_cell(row.text), score, *cells]
 
 
 def _require_own(manifest: Path, address: str) -> None:

@@ -17,9 +17,10 @@ from eartune.inference.steering import decode_options
 from eartune.inference.transcripts import transcripts_of
 from eartune.options import LoadOptions, PathLike, takes_options
 from eartune.options.commands import TranscribeOptions
-from eartune.paths import claim, expanded, is_folder
+from eartune.paths import expanded, is_folder
 from eartune.progress import note
 from eartune.results.transcribe import Transcript, TranscriptStream
+from eartune.writing.output import Output
 
 
 @overload
@@ -61,8 +62,9 @@ def _each_transcript(
     paths = [] if own.out is None else _output_paths(recordings, expanded(own.out), own.format)
     predictor = load_predictor(model, LoadOptions.from_keywords(keywords))
     decoding = decode_options(keywords, predictor, "transcribe")
-    for folder in {path.parent for path in paths}:
-        claim(folder)
+    outputs = {folder: Output(folder, "transcribe") for folder in {path.parent for path in paths}}
+    for output in outputs.values():
+        output.check()
     if own.format != "txt" and predictor.traits.times_words:
         decoding = replace(decoding, words=True)
     elif own.format != "txt" and predictor.traits.modality == "speech" and not decoding.words:
@@ -71,8 +73,9 @@ def _each_transcript(
         )
     for index, transcript in enumerate(transcripts_of(predictor, recordings, decoding, channel)):
         if paths and transcript.error is None:
-            paths[index].write_text(transcript._formatted(own.format), encoding="utf-8")
-            transcript = replace(transcript, path=paths[index])
+            path, text = paths[index], transcript._formatted(own.format)
+            outputs[path.parent].write(path.name, text.replace("\n", os.linesep).encode())
+            transcript = replace(transcript, path=path)
         yield transcript
 
 

@@ -1,9 +1,8 @@
 """Checkpoints: whole or absent, checked before they are trusted, and never pickled."""
 
-import hashlib
 import json
 import re
-import shutil
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,15 @@ from torch import Tensor
 
 from eartune.errors import OptionError
 from eartune.progress import warn
-from eartune.training.atomic import PARTIAL, staged_folder
+from eartune.writing.atomic import clear_abandoned, explained_write, flush, remove_own, settle, staging
+from eartune.writing.ledger import checksum
+from eartune.writing.output import backup_of
 
 FORMAT_VERSION = 1
 KEPT = 2
 MANIFEST = "checksums.json"
+PARTS = ("weights", "optimizer", "best", "learner")
+FILES = (MANIFEST, "state.json", *(f"{part}.safetensors" for part in PARTS))
 
 
 @dataclass
@@ -59,19 +62,27 @@ class Checkpoints:
 
     def save(self, state: State, parts: dict[str, dict[str, Tensor]], previous: int) -> None:
         """Keep only this one and that of step `previous`. Any between or after them are damaged."""
-        for leftover in self.folder.glob(f".*{PARTIAL}"):
-            shutil.rmtree(leftover, ignore_errors=True)
-        with staged_folder(self.path(state.step)) as folder:
+        place = self.path(state.step)
+        for leftover in self.folder.glob(".step-*.partial"):  # as eartune 0.1.0 staged them
+            remove_own(leftover, *FILES)
+        clear_abandoned(self.folder)
+        with explained_write(place), staging(self.folder, "checkpoint") as folder:
             for name, tensors in parts.items():
                 plain = {key: value.detach().contiguous() for key, value in tensors.items()}
                 save_file(plain, folder / f"{name}.safetensors")
             (folder / "state.json").write_text(json.dumps(asdict(state)))
-            sums = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
+            sums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
             (folder / MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION, "sha256": sums}))
+            settle(folder)
+            self.folder.mkdir(exist_ok=True)
+            _remove(place)
+            folder.rename(place)
+            flush(self.folder)
         if previous == state.step:  # it is saved again, with its validation
             previous = next((step for step in self.steps() if step < state.step), 0)
         for step in set(self.steps()) - {state.step, previous}:
-            shutil.rmtree(self.path(step), ignore_errors=True)
+            with suppress(OSError):
+                _remove(self.path(step))
 
     def newest_whole(self) -> int:
         """Its step, or 0 if there is none."""
@@ -91,7 +102,7 @@ class Checkpoints:
             return f"{MANIFEST} is missing or unreadable"
         for name, expected in sums.items():
             try:
-                if _checksum(folder / name) != expected:
+                if checksum(folder / name) != expected:
                     return f"{name} does not match its checksum"
             except FileNotFoundError:
                 return f"{name} is missing"
@@ -109,6 +120,8 @@ class Checkpoints:
         return load_file(path) if path.exists() else {}
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _remove(checkpoint: Path) -> None:
+    remove_own(checkpoint, *FILES)
+    if checkpoint.exists():
+        backup = checkpoint.rename(backup_of(checkpoint))
+        warn(f"{checkpoint} is no longer needed. What else lay in it is kept in {backup.name}.")

@@ -1,6 +1,5 @@
 """A frozen encoder's output, computed once and kept on disk within a budget."""
 
-import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,10 +15,10 @@ from eartune.families.family import Family
 from eartune.families.network import Freezable
 from eartune.models.devices import is_out_of_memory
 from eartune.progress import note, task
-from eartune.training.atomic import write_atomically
 from eartune.training.memory import CPU_BATCH
 from eartune.training.prefetch import load_item, loading_pool
 from eartune.training.processes import Processes
+from eartune.writing.atomic import remove_own, write_atomically
 
 
 class FrozenCache:
@@ -70,8 +69,11 @@ class FrozenCache:
             f"in {used / 1e9:.2f} of at most {gigabytes:g} GB.{rest}"
         )
 
+    def clear(self) -> None:
+        remove_own(self.folder, "*-*-*.safetensors*")
+
     def _remove_all_but(self, kind: str) -> None:
-        for path in self.folder.glob("*.safetensors"):
+        for path in self.folder.glob("*-*-*.safetensors"):
             if not path.name.startswith(f"{kind}-"):
                 path.unlink()
 
@@ -98,7 +100,7 @@ class FrozenCache:
                     try:
                         write_atomically(path, content, durable=False)
                     except RunError as error:
-                        shutil.rmtree(self.folder, ignore_errors=True)
+                        self.clear()
                         raise RunError(
                             f"{error} The frozen encoder's cache had taken {used / 1e9:.2f} GB; "
                             "a lower --cache-gb leaves more room."

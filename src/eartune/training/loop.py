@@ -20,7 +20,6 @@ from eartune.options import RunOptions, TrainSettings
 from eartune.progress import Advance, note, task, warn
 from eartune.training import health
 from eartune.training.allocator import keeping_freed_memory
-from eartune.training.atomic import staged_folder
 from eartune.training.checkpoints import KEPT, Checkpoints, State
 from eartune.training.frozen import FrozenCache
 from eartune.training.learner_state import refresh_state, restore_state, state_of
@@ -35,6 +34,7 @@ from eartune.training.sampler import Sampler
 from eartune.training.signals import Abandoned, StopRequest
 from eartune.training.step import Step, StepResult
 from eartune.training.trainable import Trainable
+from eartune.writing.atomic import explained_write, staging
 
 SAVE_EVERY_SECONDS = 300.0
 LARGEST_SAVING_SHARE = 0.05  # of the time, where a checkpoint is slow to write
@@ -100,7 +100,7 @@ class Loop:
                 self.log.close()
         if self.best:
             self.trainable.restore(self.best)
-        self.processes.on_main(lambda: shutil.rmtree(self.cache.folder, ignore_errors=True))
+        self.processes.on_main(self.cache.clear)
         return self.state
 
     def _begin(self, step: int) -> None:
@@ -122,7 +122,7 @@ class Loop:
         restore_state(self.family.learner, self.checkpoints.tensors(step, "learner"))
 
     def _try_saving(self) -> None:
-        with staged_folder(self.folder.model, keep=False) as trial:
+        with explained_write(self.folder.model), staging(self.folder.model, "trial") as trial:
             self.family.save(trial)
             free = shutil.disk_usage(trial).free
         checkpoint = 4 * self.trainable.count * (4 if self.validate else 3)

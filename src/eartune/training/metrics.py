@@ -3,10 +3,15 @@
 import json
 import math
 import os
+import re
 from pathlib import Path
 
 from eartune.errors import import_extra
-from eartune.training.atomic import explained_write
+from eartune.progress import warn
+from eartune.writing.atomic import explained_write, write_atomically
+from eartune.writing.output import backup_of
+
+_OWN_LINES = re.compile(rb'(\{"event": [^\n]*\}\r?\n)*(\{[^\n]*)?')  # a kill can cut the last one short
 
 
 class MetricsLog:
@@ -15,7 +20,11 @@ class MetricsLog:
         self.path = path
         with explained_write(path):
             path.touch()
-            os.truncate(path, min(keep_bytes, path.stat().st_size))
+            content = path.read_bytes()
+            if not _OWN_LINES.fullmatch(content, min(keep_bytes, len(content))):
+                write_atomically(backup := backup_of(path), content)
+                warn(f"{path} was changed after eartune wrote it, so a copy is kept as {backup.name}.")
+            os.truncate(path, min(keep_bytes, len(content)))
         self._board = None
         if tensorboard:
             writer = import_extra("torch.utils.tensorboard", "tensorboard").SummaryWriter

@@ -1,7 +1,6 @@
 """The run folder: who owns it, and what run.json says."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -12,11 +11,13 @@ from filelock import FileLock, Timeout
 
 from eartune import __version__
 from eartune.errors import OptionError
-from eartune.training.atomic import PARTIAL, write_atomically
+from eartune.writing.atomic import clear_abandoned, remove_own, write_atomically
+from eartune.writing.output import contents
 
 FORMAT_VERSION = 1
 LOCK = ".lock"
-_NOBODYS_WORK = {LOCK, f".run.json{PARTIAL}", ".DS_Store", ".ipynb_checkpoints", "lost+found"}
+STAMPS = ("format_version", "versions")  # the keys that say which eartune wrote the record
+_NOBODYS_WORK = {LOCK, ".run.json.partial", ".DS_Store", ".ipynb_checkpoints", "lost+found"}
 
 
 class RunFolder:
@@ -36,8 +37,8 @@ class RunFolder:
 
     def forget(self) -> None:
         """Remove what was derived from an untrained run's model and data."""
-        for folder in (self.cache, self.spool):
-            shutil.rmtree(folder, ignore_errors=True)
+        remove_own(self.cache, "predictions/*-*.json", "frozen/*-*-*.safetensors")
+        remove_own(self.spool, "**/chunk-*", "**/lock")
 
     @contextmanager
     def owned(self) -> Iterator[None]:
@@ -45,11 +46,7 @@ class RunFolder:
         existed = self.path.exists()
         if existed and not self.path.is_dir():
             raise OptionError(f"--out {self.path} is a file. Name a new folder.")
-        if (
-            existed
-            and not self.record.exists()
-            and {path.name for path in self.path.iterdir()} - _NOBODYS_WORK
-        ):
+        if existed and not self.record.exists() and set(contents(self.path)) - _NOBODYS_WORK:
             raise OptionError(
                 f"{self.path} holds other files and is not an eartune run. Give --out a new or empty folder."
             )
@@ -65,6 +62,7 @@ class RunFolder:
         except OSError as error:
             raise OptionError(f"--out {self.path} cannot be written: {error.strerror}.") from error
         try:
+            clear_abandoned(self.model)
             yield
         finally:
             lock.release()

@@ -10,9 +10,9 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from eartune.training.atomic import explained_write
 from eartune.training.processes import Processes
 from eartune.training.trainable import Trainable
+from eartune.writing.atomic import explained_write
 
 
 @dataclass(frozen=True)

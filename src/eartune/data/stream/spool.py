@@ -6,7 +6,6 @@ whole, so a kill leaves at most a stray `.partial` file.
 
 import hashlib
 import json
-import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from eartune.audio.clip import ArrayClip, BytesClip, Clip, FileClip, fetched
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.errors import DataError, RunError
+from eartune.writing.atomic import replacing
 
 FORMAT_VERSION = 2
 _DAMAGE = (zipfile.BadZipFile, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
@@ -46,19 +46,14 @@ class Spool:
     def write(self, place: int, chunk: Corpus) -> None:
         content, blobs = _encode(chunk)
         path = self._path(place)
-        partial = path.with_suffix(".partial")
         # The processes of one run share the folder. The first to write a chunk decides it for all.
         with self._writing(), FileLock(self.folder / "lock"):
             if path.exists():
                 return
-            with partial.open("wb") as file:
-                with zipfile.ZipFile(file, "w") as archive:
-                    archive.writestr("rows.json", json.dumps(content))
-                    for number, blob in enumerate(blobs):
-                        archive.writestr(f"audio/{number}", blob)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
+            with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+                archive.writestr("rows.json", json.dumps(content))
+                for number, blob in enumerate(blobs):
+                    archive.writestr(f"audio/{number}", blob)
 
     def digest_at(self, place: int) -> str:
         with self._reading(place) as (content, _):

@@ -22,7 +22,7 @@ from eartune.options import Data, DataOptions, DecodeOptions, LoadOptions, PathL
 from eartune.options.commands import EvaluateOptions
 from eartune.options.scoring import ScoringOptions
 from eartune.options.steering import SteeringOptions as SteeringOptions
-from eartune.paths import claim, expanded
+from eartune.paths import expanded
 from eartune.progress import warn
 from eartune.report import caveats as caveats
 from eartune.report.analysis import Analysis, Report, highest
@@ -31,6 +31,7 @@ from eartune.report.wording import count, distinct_names, listed
 from eartune.results.evaluate import Evaluation, Source, Suspect
 from eartune.results.scores import Difference, Scores
 from eartune.scoring.counting import require_scorable
+from eartune.writing.output import Output
 
 SUSPECTS_RETURNED = 10
 
@@ -175,7 +176,7 @@ def _claim(folder: Path, examples: Sequence[Example]) -> None:
     for file in {example.file for example in examples}:
         if Path(file).resolve() in written:
             raise OptionError(f"--out is {folder}, where {file} would be replaced. Choose another folder.")
-    claim(folder)
+    Output(folder, "evaluate").check()
 
 
 def _suspect(analysis: Analysis, row: int) -> Suspect:

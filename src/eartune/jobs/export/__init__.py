@@ -28,7 +28,8 @@ from eartune.results.export import Export, MismatchError, Verification
 from eartune.runtimes.guide import write_guide
 from eartune.runtimes.manifest import FILE_NAME, Manifest, read_manifest
 from eartune.runtimes.registry import RUNTIMES, load_export, reason_of
-from eartune.runtimes.staging import require_free, staged
+from eartune.writing.atomic import nearest
+from eartune.writing.output import Output, contents
 
 ALLOWED_POINTS = 1.0
 DIFFERENCES_SHOWN = 10
@@ -52,7 +53,8 @@ def export(model: PathLike | Model, **keywords: Any) -> Export:
     if max_error_increase is not None and not int8 and not runtime.is_approximate:
         warn("--max-error-increase is for --int8. A float export must say just what its source says.")
     allowance = (ALLOWED_POINTS if max_error_increase is None else max_error_increase) / 100
-    require_free(folder)
+    output = Output(folder, "export")
+    earlier = _earlier_files(output)
 
     name = model._name if isinstance(model, Model) else str(model)
     family = _source(model, name, LoadOptions.from_keywords(keywords, device="cpu", precision="fp32"))
@@ -75,7 +77,7 @@ def export(model: PathLike | Model, **keywords: Any) -> Export:
     if isinstance(exportable, WhisperCheckpoint):
         verifier.spell = exportable.spell
 
-    with staged(folder) as stage:
+    with output.staged(marker=FILE_NAME, outdated=earlier) as stage:
         if runtime.is_approximate:
             probe = runtime.part("probe")
             verifier.probe = Probe(partial(probe.logits, exportable, stage), probe.TOLERANCE)
@@ -96,6 +98,23 @@ def export(model: PathLike | Model, **keywords: Any) -> Export:
             raise MismatchError(_mismatch(verified, folder), result)
         _finish(stage, manifest, verified)
     return replace(result, path=str(folder))
+
+
+def _earlier_files(output: Output) -> list[str]:
+    """Those of the export that is to be replaced. A folder that holds something else is refused."""
+    out, place = output.folder, nearest(output.folder)
+    if not place.is_dir():
+        raise OptionError(f"--out is {out}, and {place} is a file. Name a folder.")
+    output.check()
+    names = contents(out) if place == out else []
+    if manifest := read_manifest(out):
+        return [name for name in names if name in manifest.files]
+    if names and FILE_NAME not in output.ledger.checksums:
+        raise OptionError(
+            f"--out is {out}, which is not an export and holds other files, such as {names[0]}. "
+            "Name a new or empty folder."
+        )
+    return []
 
 
 def _source(model: PathLike | Model, name: str, options: LoadOptions) -> Family:

@@ -18,15 +18,17 @@ from eartune.jobs.label.doubts import Row, judge
 from eartune.jobs.label.journal import JOURNALS
 from eartune.jobs.label.listener import Listener
 from eartune.jobs.label.stretches import Cutter
-from eartune.jobs.label.tables import MANIFEST, REVIEW, require_own, write_tables
-from eartune.jobs.row_tables import address_of
+from eartune.jobs.label.tables import require_own, write_rows
+from eartune.jobs.row_tables import MANIFEST, REVIEW, address_of
 from eartune.longform.utterances import LONGEST_ROW
 from eartune.options import SAMPLING_RATE, PathLike, Seconds, takes_options
 from eartune.options.labelling import LabelOptions
-from eartune.paths import claim, expanded
+from eartune.paths import expanded
 from eartune.progress import note, task, warn
 from eartune.report.wording import count, duration, listed
 from eartune.results.label import Labelling
+from eartune.writing.atomic import explained_write
+from eartune.writing.output import Output
 
 # Of audio between two entries in the journal, which is the most that a kill loses.
 CPU_POOL: Seconds = 120.0
@@ -54,7 +56,7 @@ def label(
         rows = [row for row in _heard(cutter, first, other) if row.stretch.recording not in cutter.errors]
         _tell_of_recordings(cutter, rows)
         thresholds = judge(rows, own.min_confidence)
-        write_tables(folder, rows, [*recordings], first)
+        write_rows(folder, rows, [*recordings], first)
     if thresholds and own.min_confidence is None:
         limits = [f"{least:g}" + (f" in {name}" if name else "") for name, least in thresholds.items()]
         note(
@@ -115,8 +117,9 @@ def _second_listener(
 
 @contextmanager
 def _owned(folder: Path) -> Iterator[None]:
-    claim(folder)
-    claim(folder / JOURNALS)
+    Output(folder, "label").check()
+    with explained_write(folder / JOURNALS):
+        (folder / JOURNALS).mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / JOURNALS / "lock", timeout=0):
             yield

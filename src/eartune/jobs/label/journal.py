@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from eartune import __version__
 from eartune.paths import expanded, is_folder
-from eartune.training.atomic import explained_write
+from eartune.writing.atomic import explained_write
+from eartune.writing.ledger import LEDGER
 
 FORMAT_VERSION = 1
 JOURNALS = ".heard"  # their folder, inside --out
@@ -63,4 +64,5 @@ def stamp(source: object, out: Path) -> object:
 
 
 def _is_output(file: Path, out: Path) -> bool:
-    return file.parent == out / JOURNALS or (file.parent == out and ".csv" in file.suffixes)
+    is_table = file.parent == out and ".csv" in file.suffixes
+    return is_table or file == out / LEDGER or file.parent == out / JOURNALS

@@ -7,10 +7,9 @@ from pathlib import Path
 from eartune.errors import OptionError
 from eartune.jobs.label.doubts import Row
 from eartune.jobs.label.listener import Listener
-from eartune.jobs.row_tables import text_cell, time_cell, write_table
+from eartune.jobs.row_tables import MANIFEST, REVIEW, text_cell, time_cell, write_tables
 from eartune.report.wording import short_name
-
-MANIFEST, REVIEW = "manifest.csv", "doubtful.csv"
+from eartune.writing.output import Output
 
 
 def require_own(folder: Path) -> None:
@@ -27,7 +26,7 @@ def require_own(folder: Path) -> None:
             )
 
 
-def write_tables(folder: Path, rows: Sequence[Row], addresses: Sequence[str], labeller: Listener) -> None:
+def write_rows(folder: Path, rows: Sequence[Row], addresses: Sequence[str], labeller: Listener) -> None:
     """Both begin with the same columns, so a corrected row can be pasted from one into the other."""
     columns = ["audio", "start", "end", "text", "confidence", "labelled_by"]
     columns += ["channel"] * any(row.stretch.channel is not None for row in rows)
@@ -52,6 +51,5 @@ def write_tables(folder: Path, rows: Sequence[Row], addresses: Sequence[str], la
             }
             yield [cells[column] for column in names]
 
-    write_table(folder / MANIFEST, lines(columns, doubted=False))
     added = ["doubt"] + ["second_opinion"] * any(row.second for row in rows)
-    write_table(folder / REVIEW, lines(columns + added, doubted=True), for_spreadsheet=True)
+    write_tables(Output(folder, "label"), lines(columns, doubted=False), lines(columns + added, doubted=True))

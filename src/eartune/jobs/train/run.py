@@ -21,6 +21,7 @@ from eartune.jobs.train.findings import losses_kept, losses_on, unmeasured
 from eartune.jobs.train.fitting import Fitting, NothingToHold
 from eartune.jobs.train.resuming import as_before, differences, different_run, require_agreement, upgraded
 from eartune.jobs.train.run_rules import resumed_rules, stored_rules
+from eartune.jobs.train.saved_model import damage_of
 from eartune.jobs.train.scorer import Decoded, Scorer, scoring_options, shuffled_error
 from eartune.jobs.train.settings import requested, resolve
 from eartune.jobs.train.styling import Styler
@@ -43,12 +44,12 @@ from eartune.report.analysis import Analysis, Training
 from eartune.report.wording import distinct_names
 from eartune.results.train import Change, Kept, TrainResult
 from eartune.runtimes.manifest import read_manifest
-from eartune.training.atomic import explained_write, staged_folder, write_atomically
 from eartune.training.checkpoints import Checkpoints
 from eartune.training.health import diagnose_ignored_audio
 from eartune.training.memory import SMALLER_MODEL
 from eartune.training.processes import Processes
-from eartune.training.run_folder import RunFolder
+from eartune.training.run_folder import STAMPS, RunFolder
+from eartune.writing.output import Output
 
 
 def run_training(run: RunOptions, given: dict[str, Any]) -> TrainResult:
@@ -137,8 +138,9 @@ class _Run:
         is_same_plan = record.get("planned_steps") == self.steps and all(
             record["settings"].get(name) == getattr(self.settings, name) for name in ("patience", "blend")
         )
-        is_finished = outcome and is_same_plan and self.processes.on_main(self.folder.model.is_dir)
-        resumed_from = outcome["steps"] if is_finished else self._resume_step()
+        damage = self.processes.on_main(lambda: damage_of(self.folder.model)) if outcome else None
+        is_finished = outcome and is_same_plan and not damage
+        resumed_from = outcome["steps"] if is_finished else self._resume_step(damage)
         if not is_finished:
             self._write_record(None)
         self.can_forget = self.family.learner.can_score(data.examples)
@@ -170,7 +172,8 @@ class _Run:
             self._write_record(outcome)
         return result
 
-    def _resume_step(self) -> int:
+    def _resume_step(self, damage: str | None) -> int:
+        """`damage` is what is wrong with a finished run's model."""
         if self.record is None:
             return 0
         checkpoints = Checkpoints(self.folder.checkpoints)
@@ -180,7 +183,14 @@ class _Run:
                 f"The run in {self.folder.path} has taken {step:,} steps, and --epochs or --max-steps now asks for "
                 f"{self.steps:,}. Ask for more, or use another --out."
             )
+        if damage and not step and self.folder.model.is_dir():
+            raise RunError(
+                f"{damage}, and the run has no whole checkpoint to make it again from. Restore the file from a "
+                "copy, or train again with another --out."
+            )
         if step:
+            if damage:
+                warn(f"{damage}, so the model is made again from the checkpoint.")
             note(f"Resuming from step {step:,}: {checkpoints.path(step)}")
             if (planned := self.record["planned_steps"]) != self.steps:
                 note(f"The run was to take {planned:,} steps, and is now to take {self.steps:,}.")
@@ -201,7 +211,9 @@ class _Run:
         storable = {name: earlier.get(name) for name in ScoringOptions.declared} | self.given
         if callable(storable["normalizer"]):
             del storable["normalizer"]
-        record = {
+        # Keys that the user has added stay.
+        kept = {key: value for key, value in (self.record or {}).items() if key not in STAMPS}
+        record = kept | {
             "settings": asdict(self.settings),
             "chosen_by_eartune": [name for name in self.settings.given() if name in left_open],
             "options": stored_options(storable),
@@ -226,12 +238,12 @@ class _Run:
         return outcome
 
     def _write_model(self) -> None:
-        with staged_folder(self.folder.model) as staged:
+        with Output(self.folder.model, "model").staged(marker="config.json") as staged:
             self.family.save(staged)
         for stale in self.scorer.folder.glob("after-*"):
             stale.unlink()
         if self.data.validation and (manifest := validation_manifest(self.data.validation.examples)):
-            write_atomically(self.folder.path / "validation.jsonl", manifest)
+            Output(self.folder.path, "model").write("validation.jsonl", manifest)
 
     def _after(self, rows: ScoredSet, trained: Callable[[], Family]) -> Assessment:
         known = self.decoded if rows is self.data.validation else None
@@ -288,5 +300,4 @@ class _Run:
             self._remark(result.kept),
             licence_of(settings.model or ""),
         )
-        with explained_write(result.report):
-            write_run_report(folder.path, settings.model or "", analyses, asdict(settings), training)
+        write_run_report(folder.path, settings.model or "", analyses, asdict(settings), training)

@@ -20,8 +20,8 @@ from eartune.prediction import Prediction, Word
 from eartune.progress import note
 from eartune.report.analysis import Assessed
 from eartune.scoring.rules import DEFAULT_RULES, Rules
-from eartune.training.atomic import write_atomically
 from eartune.training.processes import Processes
+from eartune.writing.atomic import write_atomically
 
 FORMAT_VERSION = 1
 

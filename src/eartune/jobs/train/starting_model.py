@@ -15,8 +15,8 @@ from eartune.inference.predict import with_window
 from eartune.jobs.train.scorer import Scorer
 from eartune.jobs.train.training_data import ScoredSet
 from eartune.options import DecodeOptions, Seconds
-from eartune.training.atomic import write_atomically
 from eartune.training.stored_weights import StoredWeights
+from eartune.writing.atomic import write_atomically
 
 FORMAT_VERSION = 1
 BLOCK_ROWS = 2048  # that a killed run decodes again, at most

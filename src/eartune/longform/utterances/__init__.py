@@ -1,10 +1,7 @@
-"""Training rows that point into a long recording, their scores, and the tables that hold them."""
+"""Training rows that point into a long recording, and their scores."""
 
-import csv
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import median
 
 from rapidfuzz.distance import Levenshtein
@@ -52,25 +49,3 @@ def doubting_low_scores(rows: list[Utterance]) -> list[Utterance]:
         else row
         for row in rows
     ]
-
-
-def write_rows(path: Path, audio: str, rows: Sequence[Utterance], further: Sequence[str]) -> None:
-    """`further` are the fields to write after `COLUMNS`."""
-    # Excel reads UTF-8 only behind a byte order mark, and the table of doubts is for a spreadsheet.
-    with path.open("w", encoding="utf-8-sig" if "doubt" in further else "utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow([*COLUMNS, *further])
-        for row in rows:
-            # Rounded down, so that no row ends after its recording.
-            times = [
-                "" if at is None else f"{math.floor(at * 1000 + 1e-3) / 1000:.3f}"
-                for at in (row.start, row.end)
-            ]
-            score = "" if row.score is None else f"{row.score:.3f}"
-            cells = ("" if (cell := getattr(row, name)) is None else _as_text(str(cell)) for name in further)
-            writer.writerow([audio, *times, _as_text(row.text), score, *cells])
-
-
-def _as_text(text: str) -> str:
-    """The apostrophe keeps a spreadsheet from running it as a formula, and eartune's reader takes it off."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
