@@ -62,8 +62,10 @@ def tuned(
             trial = replace(options, lm=replace(options.lm, weight=weight, word_bonus=bonus))
             texts = (join_texts(reader.reread(logits, trial).text for logits in parts) for parts in heard)
             scores, _ = score_speech(
-                Transcribed(row.text, text, language=row.language)
-                for row, text in zip(rows, texts, strict=True)
+                [
+                    Transcribed(row.text, text, language=row.language)
+                    for row, text in zip(rows, texts, strict=True)
+                ]
             )
             advance()
             return scores.error
