@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eartune.data.audit.listing import counted
-from eartune.data.audit.repeats import Digests, first_places
+from eartune.data.audit.repeats import Digests, first_places, labelled_over
 from eartune.data.example import Example
 from eartune.options import Seconds
 from eartune.progress import note
@@ -57,6 +57,8 @@ def hold_out(examples: Sequence[Example], seed: int, digests: Digests) -> tuple[
             held[is_real] = drawn
         how = f"from the {counted(len(real), 'row')} with real transcripts, and none that a model labelled"
     trained = ~np.isin(digests, digests[held])
+    if is_real.any():
+        trained[[place for place, _ in labelled_over(examples, list(compress(examples, held)))]] = False
     if copies := rows - trained.sum() - held.sum():
         how += f". Training leaves out {counted(copies, 'model-labelled row')} with the same audio"
 

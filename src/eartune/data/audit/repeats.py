@@ -1,19 +1,22 @@
 """Problems between rows: repeats within one data set, and what two data sets share."""
 
 import hashlib
+import math
+import os
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eartune.audio.clip import describe, short_path
+from eartune.audio.clip import FileClip, describe, short_path
 from eartune.data.example import Example, Label, Problem
 
 Digests = NDArray[np.uint64]  # (rows,)
 SHARED_MESSAGES = 4096
+MARGIN_SECONDS = 0.5  # that neighbouring rows may share without sharing a word
 
 
 def text_digest(example: Example) -> int:
@@ -74,6 +77,8 @@ def shared_rows(
 ) -> Iterator[Problem]:
     """The rows of `other` whose audio, or for a classifier whose text, is trained on."""
     firsts = first_places(np.concatenate([training_digests, other_digests]))[len(training) :]
+    for labelled, place in labelled_over(training, other):
+        firsts[place] = min(firsts[place], labelled)
     for place in np.flatnonzero(firsts < len(training)):
         row = other[int(place)]
         yield Problem.warning(
@@ -82,6 +87,31 @@ def shared_rows(
             f"{_subject(row)} is also in the training data, at {_where(training[firsts[place]])}.",
             "A score on rows that were trained on is too good. Remove them from one side.",
         )
+
+
+def labelled_over(rows: Sequence[Example], others: Sequence[Example]) -> Iterator[tuple[int, int]]:
+    """The places of each model-labelled row and each of `others` that hold some of the same speech.
+
+    Their digests differ, since `label` cuts a recording at other times than whoever transcribed it.
+    """
+    labelled = [(place, row.audio) for place, row in enumerate(rows) if row.labelled_by]
+    real_path = cache(os.path.realpath)
+    by_file: defaultdict[str, list[tuple[int, FileClip]]] = defaultdict(list)
+    for place, row in enumerate(others if labelled else ()):
+        if isinstance(row.audio, FileClip):
+            by_file[real_path(row.audio.path)].append((place, row.audio))
+    for place, clip in labelled:
+        if isinstance(clip, FileClip):
+            beside = by_file.get(real_path(clip.path), ())
+            yield from ((place, other_place) for other_place, other in beside if _overlap(clip, other))
+
+
+def _overlap(*clips: FileClip) -> bool:
+    if len({clip.channel for clip in clips} - {None}) > 1:
+        return False
+    starts, ends = [clip.start or 0.0 for clip in clips], [clip.end or math.inf for clip in clips]
+    shortest = min(end - start for start, end in zip(starts, ends, strict=True))
+    return min(ends) - max(starts) > min(MARGIN_SECONDS, shortest / 2)
 
 
 def shared_speakers(training: Sequence[Example], other: Sequence[Example]) -> Iterator[Problem]:
