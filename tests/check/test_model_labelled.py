@@ -8,6 +8,7 @@ from support.recordings import spoken
 
 import eartune
 from eartune.audio.clip import FileClip
+from eartune.data.audit.repeats import shared_rows
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example
 from eartune.data.holdout import hold_out
@@ -50,6 +51,26 @@ def test_a_model_labelled_copy_of_a_held_out_row_is_not_trained_on():
     assert validation and not any(row.labelled_by for row in validation)
 
 
+def test_labelled_rows_that_are_cut_differently_are_known_for_the_same_speech():
+    real = [
+        Example("a", FileClip("/call.wav", 10.0, 15.0, 0), 5.0),
+        Example("a", FileClip("/whole.wav"), 3.0),
+    ]
+    clips = [
+        FileClip("/other/../call.wav", 8.0, 12.0),
+        FileClip("/whole.wav", 0.0, 2.999),
+        FileClip("/call.wav", 14.8, 20.0),
+        FileClip("/call.wav", 10.0, 15.0, 1),
+    ]
+    labelled = [Example("a", clip, 4.0, labelled_by="teacher") for clip in clips]
+    digests = np.arange(6, dtype=np.uint64)
+    assert hold_out(real + labelled, 0, digests) == (labelled[2:], real)
+    assert [each.kind for each in shared_rows(labelled, digests[2:], real, digests[:2])] == [
+        "shared_audio"
+    ] * 2
+    assert not list(shared_rows(labelled[2:], digests[4:], real, digests[:2]))
+
+
 def test_a_spool_keeps_the_labeller_and_writes_real_rows_as_it_did(tmp_path):
     chunk = Corpus("rows", mixed(1, 1))
     Spool(tmp_path).write(0, chunk)
@@ -59,11 +80,20 @@ def test_a_spool_keeps_the_labeller_and_writes_real_rows_as_it_did(tmp_path):
     assert list(real["audio"]) == ["path", "start", "end"]
 
 
-def test_bare_audio_is_pointed_to_label(tmp_path):
+def test_bare_audio_is_pointed_to_label(tmp_path, caplog):
     touch(tmp_path, "calls/a.wav", "calls/b.wav")
     for data in (tmp_path / "calls", write(tmp_path / "list.csv", "audio\ncalls/a.wav\ncalls/b.wav\n")):
         with pytest.raises(DataError, match="eartune label"):
             eartune.check(data)
+    log = write(tmp_path / "calls/log.csv", "id,agent,minutes\n17,ann,3\n18,bob,4\n")
+    eartune.check(tmp_path / "calls")
+    assert "eartune label" in caplog.text
+    log.unlink()
+    for stray in ("info.txt", "other.txt"):
+        write(tmp_path / "calls" / stray, "Calls from May\n")
+        with pytest.raises(DataError, match="eartune label") as raised:
+            eartune.check(tmp_path / "calls")
+        assert "--lm" not in str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -77,3 +107,6 @@ def test_bare_audio_is_pointed_to_label(tmp_path):
 def test_bare_text_is_pointed_to_steering(tmp_path, text):
     with pytest.raises(DataError, match=r"--lm.*--hotwords"):
         eartune.check(write(tmp_path / "words.txt", text))
+    write(tmp_path / "more.txt", text)
+    with pytest.raises(DataError, match=r"--lm.*--hotwords"):
+        eartune.check(tmp_path)

@@ -9,9 +9,11 @@ from eartune.data.layouts import common_voice, divided, kaldi, ljspeech, manifes
 from eartune.data.layouts.dialects import lhotse
 from eartune.data.layouts.parts import Parts, subfolders, tables_in
 from eartune.data.merge import combine
-from eartune.data.request import Request
+from eartune.data.request import HAVE_THEM_WRITTEN, STEER_WITH_IT, Request
 from eartune.data.tables import splits
+from eartune.data.tables.formats import table_suffix
 from eartune.errors import DataError
+from eartune.progress import warn
 
 Layout = Callable[[Path, Request], Corpus | Parts | None]  # None: the path is not in this layout
 
@@ -42,7 +44,18 @@ def read_path(path: Path, request: Request, depth: int = 0) -> Corpus:
             raise _unrecognised(path)
     except OSError as error:
         raise DataError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
-    return found if isinstance(found, Corpus) else _read_parts(path, found, request, depth)
+    if isinstance(found, Corpus):
+        return found
+    try:
+        corpus = _read_parts(path, found, request, depth)
+    except DataError as error:
+        if STEER_WITH_IT in str(error) and sidecars.has_recordings(path):  # beside a note or a call log
+            raise DataError(str(error).replace(STEER_WITH_IT, _bare_audio(path))) from error
+        raise
+    is_text = any(example.audio is None for example in corpus.examples[:1])
+    if is_text and request.need_target and not request.modality and sidecars.has_recordings(path):
+        warn(f"{corpus.name} names no recordings, and is read as texts with labels. {_bare_audio(path)}")
+    return corpus
 
 
 def _read_parts(path: Path, parts: Parts, request: Request, depth: int) -> Corpus:
@@ -58,9 +71,16 @@ def _read_parts(path: Path, parts: Parts, request: Request, depth: int) -> Corpu
 
 
 def _unrecognised(folder: Path) -> DataError:
-    if inside := [path.name for path in tables_in(folder) or subfolders(folder)]:
-        listed = ", ".join(inside[:10]) + (", …" if inside[10:] else "")
-        return DataError(
-            f"{folder} is in no layout that eartune knows. Give one of the things in it: {listed}."
-        )
-    return DataError(f"{folder} holds neither a manifest nor recordings with transcripts beside them.")
+    if not (inside := tables_in(folder) or subfolders(folder)):
+        return DataError(f"{folder} holds neither a manifest nor recordings with transcripts beside them.")
+    listed = ", ".join(path.name for path in inside[:10]) + (", …" if inside[10:] else "")
+    message = f"{folder} is in no layout that eartune knows. Give one of the things in it: {listed}."
+    if sidecars.has_recordings(folder):
+        message += f" {_bare_audio(folder)}"
+    elif all(table_suffix(path) == ".txt" for path in inside):
+        message += f" {STEER_WITH_IT}"
+    return DataError(message)
+
+
+def _bare_audio(folder: Path) -> str:
+    return f"Have the recordings in {folder} not been transcribed? {HAVE_THEM_WRITTEN}"

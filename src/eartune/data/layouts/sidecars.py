@@ -65,6 +65,11 @@ def has_transcripts(path: Path) -> bool:
     return not recordings.keys().isdisjoint(texts)
 
 
+def has_recordings(folder: Path) -> bool:
+    """In its first levels."""
+    return bool(_index(islice(walk(folder), 5))[0])
+
+
 def _index(folders: Iterator[tuple[Path, list[str]]]) -> tuple[dict[Key, Path], dict[Key, Path]]:
     recordings: dict[Key, Path] = {}
     texts: dict[Key, Path] = {}

@@ -91,5 +91,10 @@ def _label_by_content(choice: Choice, free: list[Column]) -> None:
     if "label" not in choice.roles and choice.request.need_target:
         if choice.request.modality:
             raise choice.missing("label", "of labels")
+        if len(choice.columns) == 1 and not choice.in_memory:
+            raise DataError(
+                f"{choice.source} holds text, and no recordings or labels. {STEER_WITH_IT} "
+                "If its lines have several columns, name their separator with --delimiter."
+            )
         hint = f" For speech, name the recordings with --audio-column. {STEER_WITH_IT}"
         raise choice.missing("label", "of labels or audio", hint)
