@@ -1,7 +1,9 @@
 """Estimated and read models against Kneser-Ney as the papers define it, and against kenlm."""
 
+import bz2
 import gzip
 import json
+import lzma
 import math
 import random
 from collections import Counter, defaultdict
@@ -227,6 +229,9 @@ def test_words_that_are_respelt_alike_share_their_probability(tmp_path):
         (SMALL.replace("ngram 1=5\n", "").encode(), r":3  The line should be ngram 1="),
         (b"iARPA\n" + SMALL.encode(), "compile-lm"),
         (b"mmap lm http://kheafield.com/code format version 5\n\0", "kenlm's binary format"),
+        (b"Trie Language Model\x03", "Sphinx's binary format"),
+        (lzma.compress(SMALL.encode()), "Unpack it"),
+        (bz2.compress(SMALL.encode()), "Unpack it"),
         (b"the cat sat\n", "not an ARPA file"),
     ],
 )

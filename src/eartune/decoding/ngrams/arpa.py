@@ -21,7 +21,12 @@ _UNLISTED_MARKS = dict(zip(MARKS, (NEVER, NEVER, 0.0), strict=True))  # with no 
 _ROUNDING = 1e-3  # IRSTLM writes probabilities a little over 1
 _LINES_A_STEP = 10_000
 _HEAD_BYTES = 1 << 16
-_KENLM_BINARY = b"mmap lm "
+_GIVE_THE_SOURCE = "which cannot be read. Give the ARPA file or the sentences that it was built from."
+_REFUSED = {  # by how the file begins
+    (b"mmap lm ",): f"is in kenlm's binary format, {_GIVE_THE_SOURCE}",
+    (b"Trie Language Model",): f"is in Sphinx's binary format, {_GIVE_THE_SOURCE}",
+    (b"\xfd7zXZ\0", b"BZh91AY&SY", b"\x28\xb5\x2f\xfd"): "is packed, and not with gzip. Unpack it first.",
+}
 _DATA = re.compile(
     rb"(?:^|[\r\n\xbf\xfe\xff])[ \t]*\\data\\[ \t]*[\r\n]"
 )  # after a line end or a byte-order mark
@@ -30,16 +35,14 @@ _FIELD = re.compile(r"[^ \t]+")  # other kinds of space can be part of a word
 
 
 def is_arpa(path: PathLike) -> bool:
-    """By its content. kenlm's binary form is refused here, since no other reader can use it either."""
+    """By its content. Binary models are refused here, since no other reader can use them either."""
     if not (path := expanded(path)).is_file():
         return False
     with open_bytes(path) as file:
         head = file.read(_HEAD_BYTES)
-    if head.startswith(_KENLM_BINARY):
-        raise DataError(
-            f"{path} is in kenlm's binary format, which cannot be read. "
-            "Give the ARPA file or the sentences that it was built from."
-        )
+    for beginnings, complaint in _REFUSED.items():
+        if head.startswith(beginnings):
+            raise DataError(f"{path} {complaint}")
     return bool(_DATA.search(head.replace(b"\0", b"")))
 
 
