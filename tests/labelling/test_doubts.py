@@ -36,6 +36,13 @@ def kept(rows, min_confidence=None):
         (row(spoken=0.0), ""),
         (row(language="cy"), doubts.STRAY),
         (row(second="we left the harbor before the rain came in over the hill"), ""),
+        (
+            row(
+                "We left at 10:45 with 716 people.",
+                second="WE LEFT AT TEN FORTY FIVE WITH SEVEN SIXTEEN PEOPLE",
+            ),
+            "",
+        ),
         (row(second="we lift a barber for the reign game"), doubts.DISAGREES),
         (row(second=""), doubts.DISAGREES),
         (row(confidence=0.6), doubts.UNCONFIDENT),

@@ -77,6 +77,15 @@ def test_the_rows_hold_every_word_once_and_point_at_its_audio(calls, tmp_path):
     assert (result.rows, result.doubtful) == (len(examples), 0)
 
 
+def test_a_table_may_name_the_recordings(calls, tmp_path):
+    (table := tmp_path / "list.csv").write_text("audio\ncalls/a.wav\ncalls/b.wav\n")
+    listed, found = (label(audio, tmp_path / f"of-{audio.stem}").manifest for audio in (table, calls[0]))
+    assert rows_of(listed) == rows_of(found) != []
+    table.write_text("audio,start,end\ncalls/a.wav,1,2\n")
+    with pytest.raises(eartune.DataError, match=r"list\.csv:2.*all of it"):
+        label(table, tmp_path / "out")
+
+
 def test_a_killed_job_goes_on_and_ends_with_the_same_tables(calls, tmp_path, monkeypatch):
     monkeypatch.setattr(job, "CPU_POOL", 8.0)
     whole, killed, resumed = Labeller(), Labeller(dies_after=2), Labeller()
@@ -179,6 +188,12 @@ def test_what_cannot_be_labelled_is_refused(calls, tmp_path, tiny):
         label(SOUNDS[0], tmp_path / "out")
     with pytest.raises(eartune.ModelError, match="cannot hear"):
         eartune.label(tiny(save_classifier), calls[0], out=tmp_path / "out")
+    with pytest.raises(eartune.OptionError, match="would cut words"):
+        label(calls[0], tmp_path / "out", max_seconds=0.1)
+    for name, text in (("log.csv", "id,agent,minutes\n17,ann,3\n"), ("notes.txt", "We left.\nIt rained.\n")):
+        (tmp_path / name).write_text(text)
+        with pytest.raises(eartune.DataError, match="names none"):
+            label(tmp_path / name, tmp_path / "out")
     assert not (tmp_path / "out").exists()
     with FileLock(tmp_path / "out/.heard/lock"), pytest.raises(eartune.OptionError, match="Another process"):
         label(calls[0], tmp_path / "out")

@@ -12,7 +12,7 @@ from eartune.report.wording import count, duration
 def command(
     model: flags.ModelArgument,
     audio: Annotated[
-        list[str], typer.Argument(help="Audio or video files of any length, or folders of them.")
+        list[str], typer.Argument(help="Audio or video files of any length, or folders or tables of them.")
     ],
     json: flags.Json = False,
     **keywords: Any,

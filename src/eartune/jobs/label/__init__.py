@@ -9,19 +9,18 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from eartune.audio.channels import channel_choice
-from eartune.audio.clip import FileClip, fetched
-from eartune.errors import DataError, ModelError, OptionError
+from eartune.errors import ModelError, OptionError
 from eartune.inference.ahead import one_ahead
 from eartune.inference.model import Model
-from eartune.inference.recordings import Recording, recordings_of
 from eartune.jobs.label.doubts import Row, judge
 from eartune.jobs.label.journal import JOURNALS
 from eartune.jobs.label.listener import Listener
+from eartune.jobs.label.sources import by_address
 from eartune.jobs.label.stretches import Cutter
 from eartune.jobs.label.tables import require_own, write_rows
-from eartune.jobs.row_tables import MANIFEST, REVIEW, address_of
+from eartune.jobs.row_tables import MANIFEST, REVIEW
 from eartune.longform.utterances import LONGEST_ROW
-from eartune.options import SAMPLING_RATE, PathLike, Seconds, takes_options
+from eartune.options import PathLike, Seconds, takes_options
 from eartune.options.labelling import LabelOptions
 from eartune.paths import expanded
 from eartune.progress import note, task, warn
@@ -43,11 +42,12 @@ def label(
 ) -> Labelling:
     """Write the rows that can be trusted into `out/manifest.csv`, and the rest into `out/doubtful.csv`.
 
-    `audio` is a file of any length, a folder, or a list of them. After a kill, the same call goes on.
+    `audio` is a file of any length, a folder, a table that names files, or a list of them. After a kill, the
+    same call goes on.
     """
     own, channel = LabelOptions.from_keywords(keywords), channel_choice(keywords.get("channel"))
     folder = expanded(own.out)
-    recordings = _by_address(audio, folder)
+    recordings = by_address(audio, folder)
     require_own(folder)
     cutter = Cutter([*recordings.values()], channel, min(own.max_seconds, LONGEST_ROW))
     first = Listener(model, keywords, cutter.lengths, folder)
@@ -79,23 +79,6 @@ def label(
         dict(Counter(row.doubt for row in doubted).most_common()),
         tuple(cutter.recordings[place].name for place in cutter.errors),
     )
-
-
-def _by_address(audio: object, folder: Path) -> dict[str, Recording]:
-    """A file that is named twice, or lies in a folder that is named too, is labelled once."""
-    found: dict[str, Recording] = {}
-    for recording in recordings_of(
-        audio, SAMPLING_RATE
-    ):  # with a rate, samples get as far as the advice below
-        clip = fetched(recording.clip)
-        if not isinstance(clip, FileClip) or clip.start or clip.end:
-            raise DataError(
-                "The rows point into their recordings, so each must be a file. Save it, and give its path."
-            )
-        found.setdefault(address_of(Path(clip.path), folder), recording)
-    if not found:
-        raise DataError("No recording is given. Name audio or video files, or folders of them.")
-    return found
 
 
 def _second_listener(

@@ -15,7 +15,9 @@ from eartune.jobs.label.journal import Heard
 from eartune.jobs.label.stretches import Stretch
 from eartune.options import Seconds
 from eartune.scoring.align import distance
+from eartune.scoring.counting import Transcribed, spoken_tokens
 from eartune.scoring.normalize import normalize
+from eartune.scoring.rules import DEFAULT_RULES
 
 KEPT_SHARE = 0.6  # of a language's audio, the most confident first
 # Whatever its rank, a row below the first is set aside, and one above the second is not. The first is a mean
@@ -101,12 +103,14 @@ def _rate_doubt(row: Row, typical: float | None) -> str:
 def _disagreement(row: Row) -> str:
     if row.second is None:
         return ""
-    first, second = _letters(row.heard), _letters(row.second._replace(language=row.heard.language))
+    # As spoken, since one model writes 716 where another writes seven sixteen.
+    both = Transcribed(row.heard.text, row.second.text, language=row.heard.language)
+    first, second = map("".join, spoken_tokens(both, DEFAULT_RULES))
     return DISAGREES * (distance(first, second) > MOST_DISAGREEMENT * max(len(first), len(second)))
 
 
 def _letters(heard: Heard) -> str:
-    """Without case, punctuation or spaces, in which models differ when they hear alike."""
+    """Without case, punctuation or spaces."""
     letters = normalize(heard.text, heard.language).replace(" ", "")
     return letters if any(map(str.isalnum, letters)) else ""
 

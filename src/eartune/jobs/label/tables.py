@@ -27,7 +27,7 @@ def require_own(folder: Path) -> None:
 
 
 def write_rows(folder: Path, rows: Sequence[Row], addresses: Sequence[str], labeller: Listener) -> None:
-    """Both begin with the same columns, so a corrected row can be pasted from one into the other."""
+    """Both begin with the same columns, and `train` reads either."""
     columns = ["audio", "start", "end", "text", "confidence", "labelled_by"]
     columns += ["channel"] * any(row.stretch.channel is not None for row in rows)
     columns += ["language"] * any(row.heard.language for row in rows) + ["task"] * labeller.translates
