@@ -18,6 +18,7 @@ from eartune.inference.batches import Batcher
 from eartune.inference.predict import decode_recordings, predict
 from eartune.longform.cutting import cut
 from eartune.longform.joining import join_texts
+from eartune.longform.runs import runs_of
 from eartune.models.devices import KERNEL_CACHES, KERNELS_KEPT
 from eartune.options import DecodeOptions
 from eartune.prediction import Prediction
@@ -63,6 +64,39 @@ def test_speech_that_a_model_passed_over_is_heard_again_in_a_long_passage(second
 def test_a_gap_without_speech_is_not_heard_again():
     listener, (first, _), (second, _) = Absent(), talk(2.5), talk(9, seed=1)
     heard(listener, np.concatenate([first, silence(7), second]))
+    assert len(listener.batches) == 1
+
+
+class Deafened(Listener):
+    """It misses words that are 15 dB below the loudest."""
+
+    def _hear(self, samples, options):
+        audible = samples.copy()
+        for start, end in runs_of(samples != 0):
+            audible[start:end] *= samples[start:end].std() > samples[samples != 0].max() / 40
+        return super()._hear(audible, options)
+
+
+def spoken(numbers, gain=1.0):
+    return np.concatenate([part for at in numbers for part in (SOUNDS[at] * np.float32(gain), silence(0.3))])
+
+
+@pytest.mark.parametrize("gains", [(1, 0.1), (1, 0.02), (0.02, 1), (1, 0.03, 1)])
+def test_speech_far_quieter_than_the_rest_is_heard_again(gains):
+    turns = [spoken(range(4 * at, 4 * at + 4), gain) for at, gain in enumerate(gains)]
+    samples, words = np.concatenate(turns), [f"w{at}" for at in range(4 * len(gains))]
+    assert len(Deafened()._hear(samples, PLAIN).words) <= len(words) - 3
+    [prediction] = predict(Deafened(), [example(samples)], DecodeOptions(words=True))
+    assert prediction.text.split() == words
+    assert prediction.words[4].start == pytest.approx(len(turns[0]) / RATE, abs=0.1)
+
+
+def test_what_was_heard_the_first_time_and_quiet_noise_cost_little():
+    listener = Listener()
+    heard(listener, np.concatenate([spoken(range(4)), spoken(range(4, 8), 0.02)]))
+    assert [len(batch) for batch in listener.batches] == [1, 1]  # the whole, and only its quiet part
+    listener = Listener()
+    heard(listener, np.concatenate([spoken(range(4)), noise(4, level=0.002)]))
     assert len(listener.batches) == 1
 
 

@@ -9,6 +9,7 @@ from eartune.audio.block import Block, covariance
 from eartune.audio.clip import Clip, on_channel
 from eartune.audio.limits import MAX_CHANNELS
 from eartune.audio.recorded import recorded_blocks
+from eartune.audio.stated import stated
 from eartune.errors import DataError, OptionError
 from eartune.options import Seconds
 
@@ -58,6 +59,8 @@ def chosen_channels(clip: Clip, choice: ChannelChoice) -> list[Clip]:
 
 def channels_differ(clip: Clip) -> bool:
     """Judged by the first minutes. False for audio that cannot be read, which its reader reports."""
+    if stated(clip).channels == 1:
+        return False
     likeness, seconds = Likeness(), 0.0
     try:
         for block in recorded_blocks(clip):

@@ -17,6 +17,8 @@ from eartune.inference.batches import Batcher, length_of
 from eartune.inference.recordings import stated_seconds
 from eartune.longform.cutting import Piece, around_missed_speech, cut, pieces_of
 from eartune.longform.joining import Part, join, place
+from eartune.longform.quiet import by_loudness, is_missing
+from eartune.longform.voice import holds_speech
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 from eartune.progress import Advance, task, warn
@@ -24,6 +26,7 @@ from eartune.progress import Advance, task, warn
 POOL_SECONDS: Seconds = 240.0  # of audio sorted by length at once, rounded up to whole batches
 PROMPT_POOL_SECONDS: Seconds = 45.0  # where someone waits for the first text
 WORTH_RECUTTING: Seconds = 10.0
+LEAST_GAIN = 0.25  # of the text of quiet speech, by which hearing it apart must lengthen the whole
 LONGEST_UTTERANCE: Seconds = 15.0  # a recording that is no longer is heard once, as other tools hear it
 
 
@@ -145,9 +148,9 @@ def _decode_pieces(
                 (index, each) for each in shorter if each.seconds >= batcher.predictor.traits.min_seconds
             ]
         else:
-            yield from (
-                (index, part) for part in _with_missed_speech(batcher, examples[index], piece, prediction)
-            )
+            heard = batcher, examples[index], piece, prediction
+            parts = _with_missed_speech(*heard) or _with_quiet_speech(*heard) or [place(piece, prediction)]
+            yield from ((index, part) for part in parts)
     inputs = [Input(examples[index], piece.samples) for index, piece in again]
     for (index, piece), prediction in zip(again, batcher.predict(inputs, lambda batch: None), strict=True):
         yield index, place(piece, prediction)
@@ -160,10 +163,43 @@ def _with_missed_speech(
     is_passage = piece.is_cut or piece.seconds > LONGEST_UTTERANCE
     parts = around_missed_speech(piece, prediction.gaps) if prediction.gaps and is_passage else []
     parts = [part for part in parts if part.seconds >= batcher.predictor.traits.min_seconds]
-    heard = batcher.predict([Input(example, part.samples) for part in parts], lambda batch: None)
-    if sum(len(each.words) for each in heard) > len(prediction.words):
-        return list(map(place, parts, heard))
-    return [place(piece, prediction)]
+    heard = _hear(batcher, example, parts)
+    return (
+        list(map(place, parts, heard))
+        if sum(len(each.words) for each in heard) > len(prediction.words)
+        else []
+    )
+
+
+def _with_quiet_speech(
+    batcher: Batcher, example: Example, piece: Piece, prediction: Prediction
+) -> list[Part]:
+    """The piece heard again in parts, if its quiet speech gives words that the whole did not."""
+    parts = [each for each in by_loudness(piece) if each[0].seconds >= batcher.predictor.traits.min_seconds]
+    quiet = [part for part, is_quiet in parts if is_quiet]
+    heard = dict(zip(quiet, _hear(batcher, example, quiet), strict=True))
+    missing = sum(
+        len(each.text)
+        for each in heard.values()
+        if not each.stopped and is_missing(each.text, prediction.text)
+    )
+    if not missing:
+        return []
+    loud = [part for part, is_quiet in parts if not is_quiet and holds_speech(part.samples)]
+    heard |= zip(loud, _hear(batcher, example, loud), strict=True)
+    # Otherwise the words were only heard differently, and with less context.
+    is_gain = (
+        sum(len(each.text) + 1 for each in heard.values()) - 1 - len(prediction.text) >= missing * LEAST_GAIN
+    )
+    return (
+        [place(*each) for each in heard.items()]
+        if is_gain and not any(each.stopped for each in heard.values())
+        else []
+    )
+
+
+def _hear(batcher: Batcher, example: Example, pieces: Sequence[Piece]) -> list[Prediction]:
+    return batcher.predict([Input(example, piece.samples) for piece in pieces], lambda batch: None)
 
 
 def _pools(

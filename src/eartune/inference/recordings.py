@@ -2,19 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from eartune.audio.clip import ArrayClip, BytesClip, Clip, DeferredClip, FileClip, describe, fetched
-from eartune.audio.encoded import open_encoded
-from eartune.audio.error import CodecError
-from eartune.audio.headers import read_header
-from eartune.audio.limits import MAX_SECONDS
+from eartune.audio.clip import Clip, DeferredClip, describe, fetched
 from eartune.audio.shapes import MAX_TRAILING_CHANNELS, to_clip
-from eartune.audio.sndfile import SndfileReader
+from eartune.audio.stated import stated
 from eartune.data.tables.paths import AUDIO_SUFFIXES
 from eartune.data.tables.values import is_blank
 from eartune.errors import DataError
@@ -74,21 +69,7 @@ def recordings_of(audio: Any, sampling_rate: int | None) -> list[Recording]:
 
 def stated_seconds(clip: Clip | None) -> Seconds | None:
     """As the header has it, which is good enough for a progress bar."""
-    if isinstance(clip, ArrayClip):
-        return len(clip.samples) / clip.rate
-    if not isinstance(clip, FileClip | BytesClip) or clip.start or clip.end:
-        return None
-    try:
-        with open_encoded(clip) as file:
-            if read_header(file).suits_sndfile:
-                with closing(SndfileReader(file)) as sound:
-                    return sound.seconds if sound.seconds <= MAX_SECONDS else None
-            from eartune.audio.ffmpeg import FfmpegReader  # PyAV is slow to import
-
-            with closing(FfmpegReader(file)) as media:
-                return media.seconds or None
-    except (DataError, CodecError, OSError):
-        return 0.0  # it is reported in its turn
+    return stated(clip).seconds
 
 
 def _file_clip(path: PathLike) -> Clip:

@@ -41,7 +41,7 @@ def transcripts_of(
         for clip in clips
     ]
     require_usable(predictor, examples, options)
-    is_dialogue, is_noted = channel == "each", channel is not None
+    is_dialogue, is_noted = channel == "each", channel is not None or heard is not None
     decoding = replace(options, words=True) if is_dialogue and predictor.traits.times_words else options
     results = decode_recordings(predictor, examples, decoding, TURN_PAUSE if is_dialogue else None, heard)
     for recording, clips in zip(recordings, sides, strict=True):
