@@ -35,6 +35,7 @@ def found(result):
         ("Ann Lee 0:00:12 we left", "text_is_times"),
         ("0:00 we left 0:05 the rain", "text_is_times"),
         ("we left the harbour before noon #00:00:05-3#", "text_is_times"),
+        ("Ann\t3,5\twe left", "text_is_times"),
         ("1 0.50 3.20 we left", "text_is_times"),
         ('["we left", "the rain"]', "text_is_json"),
         ("[{'text': 'we left'}]", "text_is_json"),
@@ -70,6 +71,11 @@ def test_ordinary_transcripts_are_not_suspected():
     ]
     texts += ["'tis the dogs'", "3.14 is not 3.15", "[1]", "example.com", "b'gosh", '["sic] said he']
     assert odd_transcripts(load(rows_of(texts)).examples, False) == {}
+
+
+def test_a_recordings_length_is_no_transcript():
+    assert found(eartune.check(rows_of(["32000"]))) == {("text_is_length", "error")}
+    assert found(eartune.check(rows_of(["32100"]))) == set()
 
 
 def test_one_transcript_for_every_row_is_pointed_out():

@@ -143,6 +143,20 @@ def test_segment_gives_each_row_the_channel_that_speaks_in_it(tmp_path, caplog):
     assert "--channel each" in caplog.text
 
 
+def test_segment_keeps_the_channels_of_a_table_and_aligns_no_json(tmp_path):
+    audio, table = tmp_path / "call.wav", tmp_path / "turns.csv"
+    soundfile.write(audio, call(), RATE)
+    table.write_text('start,end,channel,text\n0,1,B,"Hi, you."\n0.5,1.5,,Ho.\n1,2,B,Bye.\n')
+    manifest = eartune.segment(audio, table, out=tmp_path / "rows", channel=0).manifest
+    rows = read(manifest, DataOptions()).examples
+    assert [(row.audio.channel, row.text) for row in rows] == [(1, "Hi, you. Bye."), (0, "Ho.")]
+    table.write_text("start,end,channel,text\n0,1,2,Hi.\n")
+    with pytest.raises(eartune.DataError, match="no channel 2"):
+        eartune.segment(audio, table, out=tmp_path / "rows")
+    with pytest.raises(eartune.DataError, match="neither plain text nor timed"):
+        eartune.segment(audio, table.rename(tmp_path / "turns.json"), out=tmp_path / "rows")
+
+
 def test_untimed_text_is_cut_where_the_other_side_takes_over():
     turns = [
         "Good morning this is the harbour office.",

@@ -48,6 +48,23 @@ def test_tiers_of_analysis_are_not_speakers(tmp_path):
     assert "Ann - words" in load(path, tier=["Bob"]).problems[0].message
 
 
+@pytest.mark.parametrize(
+    ("tiers", "speakers", "unread"),
+    [
+        ({"English": "a b", "transcription": "we left", "speaker": "Ann Bob"}, ["Ann", "Bob"], "English"),
+        ({"ORT-MAU": "we left", "KAN-MAU": "wi: lEft", "MAU": "w l"}, ["ORT-MAU"] * 2, "KAN-MAU, MAU"),
+        ({"silences": "sounding sounding silent", "Ann": "we left sil <p:> #"}, ["Ann"] * 2, "silences"),
+    ],
+)
+def test_tiers_over_the_same_stretches_and_pauses_are_not_speech(tmp_path, tiers, speakers, unread):
+    entries = {
+        name: [(n, n + 1, text) for n, text in enumerate(said.split())] for name, said in tiers.items()
+    }
+    corpus = load(grid(tmp_path / "a.TextGrid", entries))
+    assert heard(corpus) == [(0, 1, "we", speakers[0]), (1, 2, "left", speakers[1])]
+    assert corpus.problems[-1].message.endswith(f": {unread}.")
+
+
 def test_an_aligners_grid_does_not_displace_the_sentence(tmp_path):
     grid(tmp_path / "a.TextGrid", {"words": [(0, 1, "we"), (1, 2, "left")]})
     write(tmp_path / "a.lab", "We left.")
@@ -99,6 +116,9 @@ def test_elan_transcripts_may_hang_from_a_tier_of_ids_and_start_late_in_the_reco
             ["A", "B"],
         ),
         ("tx\tAnn\t500\t3250\t2750\twe left\ntx2\tBob\t4000\t7500\t3500\t1984\n", ["Ann", "Bob"]),
+        ("A\t\t0.5\t3.25\twe left\ttalk.eaf\nB\t\t4.0\t7.5\t1984\ttalk.eaf\n", ["A", "B"]),
+        ("0.5\t3.25\tA\twe left\n4.0\t7.5\tB\t1984\n", ["A", "B"]),
+        ("tmin\ttier\ttext\ttmax\n0.5\tA\twe left\t3.25\n4\tB\t1984\t7.5\n", ["A", "B"]),
         ("Begin Time - msec\tEnd Time - msec\tA\tB\n500\t3250\twe left\t\n4000\t7500\t\t1984\n", ["A", "B"]),
     ],
 )
@@ -106,6 +126,47 @@ def test_lists_of_labels(tmp_path, content, speakers):
     touch(tmp_path, "talk.wav")
     for data in (write(tmp_path / "talk.txt", content), tmp_path):
         assert heard(load(data)) == [(0.5, 3.25, "we left", speakers[0]), (4, 7.5, "1984", speakers[1])]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("csv", '"A","",0.5,3.25,2.75,"we, left"\n"B","",4.0,7.5,3.5,"1984"\n'),
+        (
+            "csv",
+            '"Begin Time - msec","End Time - msec","A","B"\n500,3250,"we, left",""\n4000,7500,"","1984"\n',
+        ),
+        ("csv", "My notes\n\nstart;end;speaker;text\n0,5;3,25;A;we, left\n4;7,5;B;1984\n"),
+        ("tsv", "0.5\t3.25\twe, left\tA\n4.0\t7.5\t1984\tB\n"),
+    ],
+)
+def test_labels_in_a_table_named_after_their_recording(tmp_path, suffix, content):
+    expected = [(0.5, 3.25, "we, left", "A"), (4, 7.5, "1984", "B")]
+    touch(tmp_path, "one.wav", "two.wav")
+    for name in ("one", "two"):
+        assert heard(load(write(tmp_path / f"{name}.{suffix}", content))) == expected
+    assert files(load(tmp_path), tmp_path) == ["one.wav"] * 2 + ["two.wav"] * 2
+
+
+def test_audacitys_point_labels_are_counted_and_hold_no_speech(tmp_path):
+    touch(tmp_path, "talk.wav")
+    corpus = load(
+        write(tmp_path / "talk.txt", "0.500000\t0.500000\tPart 1\n1.0\t3.0\tplay a.mp3\n3.5\tPart 2\n")
+    )
+    assert (texts(corpus), "2 point labels" in corpus.problems[0].message) == (["play a.mp3"], True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("0.5\twe left\n4.0\tthe rain\n", "only points"),
+        ("A\t\t0.5\t2.7\twe\nA\t\t4.0\t3.5\tleft\n", "duration"),
+    ],
+)
+def test_labels_without_their_ends_give_no_rows(tmp_path, content, cause):
+    touch(tmp_path, "talk.wav")
+    corpus = load(write(tmp_path / "talk.txt", content).parent)
+    assert (corpus.examples, cause in corpus.problems[0].message) == ([], True)
 
 
 def test_a_label_with_bad_times_is_named_and_a_sentence_with_numbers_is_no_label(tmp_path):

@@ -78,6 +78,12 @@ def test_check_shows_the_channel_and_points_out_a_call_that_is_mixed(call):
     assert [problem.kind for problem in eartune.check(path, channel=2).problems] == ["bad_channel"]
 
 
+@pytest.mark.parametrize(("sides", "is_warned"), [("12", True), ("012", False)])
+def test_a_table_that_counts_channels_from_1_is_pointed_out(call, sides, is_warned):
+    path = write(call / "m.csv", "audio,channel,text\n" + "".join(f"call.wav,{n},hi\n" for n in sides))
+    assert ("channels_from_one" in [problem.kind for problem in eartune.check(path).problems]) == is_warned
+
+
 def test_texts_have_no_channel():
     with pytest.raises(eartune.OptionError, match="--channel"):
         load([("a fine film", 1)], channel=0)

@@ -204,18 +204,18 @@ def test_an_audiofolder_is_split_whatever_its_column_is_called(tmp_path, column)
 
 def test_spontaneous_speech_has_rows_without_a_split_or_a_transcript(tmp_path):
     header = "client_id\taudio_id\taudio_file\tduration_ms\tprompt\ttranscription\tlanguage\tsplit\n"
-    rows = [("", "")] * 250 + [("unchecked", ""), ("hi", "train"), ("ho", "test")]
+    rows = [("", "")] * 250 + [("unchecked", ""), ("new", "unassigned"), ("hi", "train"), ("ho", "test")]
     lines = [
         f"c\t{n}\ts-{n}.mp3\t900\tWhy?\t{text}\tScots\t{split}\n" for n, (text, split) in enumerate(rows)
     ]
     write(tmp_path / "sps/ss-corpus-sco.tsv", header + "".join(lines))
-    touch(tmp_path / "sps", "audios/s-251.mp3", "ss-reported-audios-sco.tsv")
+    touch(tmp_path / "sps", "audios/s-252.mp3", "ss-reported-audios-sco.tsv")
     corpus = load(tmp_path)
-    assert (texts(corpus), files(corpus, tmp_path), faults(corpus)) == (["hi"], ["sps/audios/s-251.mp3"], [])
+    assert (texts(corpus), files(corpus, tmp_path), faults(corpus)) == (["hi"], ["sps/audios/s-252.mp3"], [])
     assert (corpus.splits, corpus.examples[0].seconds) == (("train", "test"), 0.9)
     assert (texts(load(tmp_path, role="test")), texts(load(tmp_path, split="other"))) == (
         ["ho"],
-        ["unchecked"],
+        ["unchecked", "new"],
     )
 
 

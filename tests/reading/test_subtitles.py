@@ -99,6 +99,9 @@ def test_captions_that_linger_end_where_the_next_begins(tmp_path):
         ("♪♪ Welcome back.", "Welcome back.", None),
         ("<ruby>港<rp>(</rp><rt>みなと</rt><rp>)</rp></ruby>を<ruby>出<rt>で</ruby>た", "港を出た", None),
         ("（田中）港(みなと)を出た", "港を出た", None),
+        ("¶ Yo ho ¶\n#And a bottle#\n🎵 of rum 🎵 Stop.", "Stop.", None),
+        ("McCOY: He is dead.", "He is dead.", "McCOY"),
+        ("-Yes. -No.", "Yes. No.", None),
         ("КАПИТАН: Мы ушли.", "Мы ушли.", "КАПИТАН"),
         ("Narrator: It was late.", "It was late.", "Narrator"),
         ("Remember: we leave at 10:30.", "Remember: we leave at 10:30.", None),
@@ -110,6 +113,12 @@ def test_captions_that_linger_end_where_the_next_begins(tmp_path):
 def test_only_what_is_spoken_is_kept(tmp_path, shown, spoken, speaker):
     corpus = subtitled(tmp_path, shown, "Plain words.")
     assert [(e.text, e.speaker) for e in corpus.examples] == [(spoken, speaker), ("Plain words.", None)]
+
+
+def test_a_meetings_attendees_may_have_any_name(tmp_path):
+    said = [("bob's iPad", "Hi."), ("Cruz, Ana de la (she/her)", "Note: we left."), ("bob's iPad", "Ho.")]
+    corpus = subtitled(tmp_path, *(f"{name}: {text}" for name, text in said))
+    assert [(e.speaker, e.text) for e in corpus.examples] == said
 
 
 def test_cues_without_speech_are_left_out_and_counted_unless_they_are_asked_for(tmp_path):

@@ -36,5 +36,6 @@ def _shared_transcript(example: Example, channels: int) -> Problem:
         example,
         "shared_transcript",
         f"With --channel each, the row's text is given to each of its {channels} channels.",
-        "That suits microphones in one room. For the sides of a call, give each row a channel column.",
+        "That suits microphones in one room. For the sides of a call, give each row a channel column, as "
+        "`eartune segment --channel each` does.",
     )

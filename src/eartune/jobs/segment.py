@@ -8,11 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from eartune.audio.channels import channel_choice
+from eartune.audio.channels import channel_choice, count_channels
 from eartune.audio.clip import FileClip, on_channel
+from eartune.audio.error import no_such_channel
 from eartune.audio.measure import measure
 from eartune.audio.shapes import to_clip
 from eartune.data.example import Example
+from eartune.data.tables.formats import TABLE_SUFFIXES
 from eartune.data.textfile import read_text
 from eartune.data.timed import omissions, read_timed
 from eartune.errors import DataError, ModelError, OptionError
@@ -33,7 +35,7 @@ from eartune.longform.utterances import (
     agreement,
     doubting_low_scores,
 )
-from eartune.longform.utterances.from_cues import rows_from_cues, rows_on_sides
+from eartune.longform.utterances.from_cues import on_their_sides, rows_from_cues
 from eartune.longform.utterances.from_text import rows_from_text
 from eartune.longform.utterances.unspoken import MAYBE_UNSPOKEN, UNSPOKEN, doubtful_numerals
 from eartune.options import DataOptions, LoadOptions, PathLike, takes_options
@@ -42,6 +44,10 @@ from eartune.paths import expanded
 from eartune.progress import note, warn
 from eartune.results.segment import Segmentation
 from eartune.writing.output import Output
+
+# Aligned as prose, their keys, ids and times would become words.
+_ANNOTATIONS = (".stm", ".ctm", ".rttm", ".cha", ".trs", ".xml", ".html", ".rtf", ".lrc")
+_NOT_PROSE = {*TABLE_SUFFIXES, *_ANNOTATIONS} - {".txt"}
 
 
 @takes_options("segment")
@@ -74,6 +80,11 @@ def segment(
     _require_own(manifest, address)
 
     timed = read_timed(source, reading, Path(clip.path))
+    if not timed and source.suffix.lower() in _NOT_PROSE:
+        raise DataError(
+            f"{source} is neither plain text nor timed text. If it lists rows already, give it to `eartune check`; "
+            "otherwise save its words as a .txt file."
+        )
     cues, text = (timed.cues, "") if timed else (None, read_text(source, reading.encoding))
     for problem in omissions(source, timed) if timed else ():
         warn(str(problem))
@@ -82,7 +93,10 @@ def segment(
     heard = clip if channel == "each" else on_channel(clip, channel)
     measured = measure(heard)
     recording, seconds = Example(audio=heard, seconds=measured.seconds, file=str(audio)), measured.seconds
-    if measured.channels_differ and channel is None:
+    named = {cue.channel for cue in cues or ()} - {None}
+    if named and (highest := max(filter(None, named), default=0)) >= (count := count_channels(clip)):
+        raise no_such_channel(str(audio), highest, count)
+    if measured.channels_differ and channel is None and not named:
         note(
             f"{audio} has clearly different channels, which were mixed. --channel each gives each row the "
             "channel that speaks in it; --channel 0 takes only the first."
@@ -99,12 +113,9 @@ def segment(
         predictor, speller = _aligner(model, loading, language)
         tokens, frames = tokens_of(text, speller, language), _frames(predictor, speller, recording, language)
         rows = rows_from_text(text, tokens, frames, seconds, max_seconds, sides)
-    elif sides:
-        rows = rows_on_sides(cues, seconds, max_seconds, sides)
     else:
-        rows = rows_from_cues(cues, seconds, max_seconds)
-    if not sides:
-        rows = [replace(row, channel=heard.channel) for row in rows]
+        rows = rows_from_cues(list(on_their_sides(cues, sides)) if sides else cues, seconds, max_seconds)
+    rows = [replace(row, channel=heard.channel) if row.channel is None else row for row in rows]
     if cues and model is not None:
         rows = _scored(rows, *_aligner(model, loading, language), recording, language)
 

@@ -87,6 +87,7 @@ def audit(
                 digests.append(repeats.text_digest(example))
 
     decoded, encoded = np.array(digests, np.uint64), np.array(sources, np.uint64)
+    problems += list(lookalikes.channels_from_one(corpus.examples, problems))
     problems += repeats.duplicates(examples, decoded)
     problems += lookalikes.constant_transcript(examples) if is_speech else repeats.lookalike_labels(examples)
     unread = {(each.file, each.line or each.message) for each in corpus.problems if each.severity == "error"}

@@ -52,7 +52,8 @@ _SHAPES = {
     ),
     "text_is_times": _Shape(
         rf"(?=[^:]*:).*?(?<![\d:]){_STAMP}|(?:\S++\s++){{0,4}}?[\[(]?00?:\d\d(?:\Z|.*\d:\d\d)|[\[(]\d\d?:\d\d[\])]"
-        rf"|(?:\S++\s++){{0,3}}?{_SECONDS}\s+{_SECONDS}(?!\S)|<\|{_SECONDS}\|>|\[{_SECONDS}\]",
+        rf"|(?:\S++\s++){{0,3}}?{_SECONDS}\s+{_SECONDS}(?!\S)|<\|{_SECONDS}\|>|\[{_SECONDS}\]"
+        r"|.*?\d[.,]\d++\t",
         "times, or text with its times",
         "Give times in columns named start and end, or as subtitles.",
     ),
@@ -109,6 +110,22 @@ def constant_transcript(examples: Sequence[Example]) -> Iterator[Problem]:
                 "constant_transcript",
                 f"{count:,} of the {len(examples):,} rows have one and the same transcript, {shown(text)}.",
                 "A model would learn to write it whatever it hears. Name the right column with --text-column.",
+            )
+
+
+def channels_from_one(examples: Sequence[Example], problems: Sequence[Problem]) -> Iterator[Problem]:
+    """A table that counts 1 and 2 fails on its second side, and would give its first the other one's sound."""
+    named: dict[str, dict[int, Example]] = {each.file: {} for each in problems if each.kind == "bad_channel"}
+    for example in examples if named else ():
+        if example.file in named and example.audio and example.audio.channel is not None:
+            named[example.file].setdefault(example.audio.channel, example)
+    for rows in named.values():
+        if rows.keys() == {1, 2}:
+            yield Problem.warning(
+                rows[1],
+                "channels_from_one",
+                "The rows name the channels 1 and 2, and those with 1 are given the right one, not the left.",
+                "Write 0 and 1, or A and B.",
             )
 
 

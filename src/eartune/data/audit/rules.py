@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from eartune.audio.clip import describe
 from eartune.audio.measure import Measure
 from eartune.data.example import Example, Problem
-from eartune.options import Seconds
+from eartune.options import SAMPLING_RATE, Seconds
 
 SILENT_LEVEL = 10 ** (-60 / 20)
 CLIPPED_SHARE = 0.005
@@ -22,9 +22,15 @@ MIN_JUDGED_SECONDS: Seconds = 5.0  # a shorter clip may well hold one word
 STATED_SECONDS_SLACK: Seconds = 0.5
 STATED_SECONDS_SHARE = 0.05
 
+_COUNT_DIGITS = range(4, 12)  # of the lengths that fairseq's lists give beside each path
+
 
 def speech_problems(example: Example, measure: Measure) -> Iterator[Problem]:
     """`example.seconds` is still what the manifest stated."""
+    is_number = example.text.isdecimal() and len(example.text) in _COUNT_DIGITS
+    if is_number and abs(int(example.text) / measure.rate - measure.seconds) < 1 / SAMPLING_RATE:
+        message = f"The transcript, {example.text}, is the number of samples in the recording."
+        yield Problem.error(example, "text_is_length", message, "Give a table with the words in a column.")
     for kind, sign, fix in (*_level_faults(example, measure), *_length_faults(example, measure)):
         name = describe(example.audio) if example.audio else "The audio"
         yield Problem.warning(example, kind, f"{name} {sign}.", fix)

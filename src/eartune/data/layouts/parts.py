@@ -10,6 +10,7 @@ from eartune.audio.channels import count_channels
 from eartune.audio.clip import FileClip
 from eartune.data.request import Request
 from eartune.data.tables.formats import TABLE_SUFFIXES, table_suffix
+from eartune.data.tables.paths import AUDIO_SUFFIXES
 from eartune.data.textfile import TextFile
 from eartune.errors import DataError
 
@@ -45,6 +46,14 @@ def tables_in(folder: Path) -> list[Path]:
 
 def data_tables_in(folder: Path) -> list[Path]:
     return [table for table in tables_in(folder) if not NOT_DATA.match(table.name)]
+
+
+def recording_beside(table: Path) -> Path | None:
+    """The one with the table's name, in the preferred format."""
+    named = (
+        table.absolute().with_suffix(form) for suffix in AUDIO_SUFFIXES for form in (suffix, suffix.upper())
+    )
+    return next(filter(os.path.isfile, named), None)
 
 
 def table_stem(path: Path) -> str:

@@ -5,7 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from eartune.data.corpus import Corpus
-from eartune.data.layouts import common_voice, divided, kaldi, ljspeech, manifest, prompts, sidecars, stm
+from eartune.data.layouts import (
+    common_voice,
+    divided,
+    kaldi,
+    ljspeech,
+    manifest,
+    prompts,
+    segment_tables,
+    sidecars,
+    stm,
+)
 from eartune.data.layouts.dialects import lhotse
 from eartune.data.layouts.parts import Parts, subfolders, tables_in
 from eartune.data.merge import combine
@@ -31,6 +41,7 @@ LAYOUTS: tuple[Layout, ...] = (
     stm.read,
     divided.wrapper,
     sidecars.read,
+    segment_tables.read,
     manifest.table_file,
     divided.one_table,
 )

@@ -45,6 +45,12 @@ def read(path: Path, request: Request) -> Corpus | None:
     if not recordings or (not pairs and data_tables_in(path)):
         return None
     if not pairs and request.need_target:
+        rivals = [text.name for text in texts.values() if (text.parent, _stems(text.name)[-1]) in recordings]
+        if rivals:
+            raise DataError(
+                f"{path} has several transcripts for a recording: {', '.join(rivals[:4])}. "
+                "Keep one beside it, or give the one to read."
+            )
         raise DataError(
             f"{path} has audio and no transcripts. Put subtitles or a .txt file of the same name "
             f"beside each recording, or give a table with the columns audio and text. {HAVE_THEM_WRITTEN}"
@@ -150,12 +156,12 @@ def _rows(audio: Path, text: Path | None, request: Request) -> Iterator[Example 
         yield Example(audio=FileClip(path), file=str(audio))
     else:
         try:
-            yield from _transcribed(path, text, request.options)
+            yield from transcribed(path, text, request.options)
         except DataError as error:
             yield Problem("unreadable_text", "error", str(text), 0, str(error))
 
 
-def _transcribed(audio: str, file: Path, options: DataOptions) -> Iterator[Example | Problem]:
+def transcribed(audio: str, file: Path, options: DataOptions) -> Iterator[Example | Problem]:
     text = read_text(file, options.encoding)
     found = timed.read_timed(file, options, Path(audio), text)
     if found is None:
@@ -168,7 +174,12 @@ def _transcribed(audio: str, file: Path, options: DataOptions) -> Iterator[Examp
         try:
             start, end, seconds = span(cue.start, cue.end)
             yield Example(
-                cue.text, FileClip(audio, start, end), seconds, cue.speaker, file=str(file), line=cue.line
+                cue.text,
+                FileClip(audio, start, end, cue.channel),
+                seconds,
+                cue.speaker,
+                file=str(file),
+                line=cue.line,
             )
         except RowError as error:
             yield Problem.of(error, str(file), cue.line)

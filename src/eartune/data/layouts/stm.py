@@ -25,7 +25,7 @@ from eartune.errors import DataError, RowError
 _BEGINS_AS_STM = re.compile(
     rb"(?:(?:;;.*|[ \t\r]*)\n)*+[^\s,;|]+ +[012AB] +\S+ +\d+\.\d+ +\d+\.\d+ +<?[^\d\s<]"
 )
-_LABELS = re.compile(r"<(?!unk>)[^<>\s]*>\s*", re.IGNORECASE)
+_LABELS = re.compile(r"<(?!unk>)(?:, |[^<>\s])*>\s*", re.IGNORECASE)
 _IGNORED = "ignore_time_segment_in_scoring"
 # sclite's notation, and TED-LIUM's.
 _ALTERNATIVES = re.compile(r"\{([^{}/]*)/[^{}]*\}")  # { um / uh / @ }, where @ is no word

@@ -11,15 +11,23 @@ _SQUARE = re.compile(
     r"\[[^\[\]]{0,200}\]|［[^［］]{0,200}］|【[^【】]{0,200}】|(?<!\S)\*[^*\n]{1,40}\*(?!\S)"
 )
 _ROUND = re.compile(r"(?<![A-Za-z0-9])\(([^()]{1,200})\)|（([^（）]{1,200})）")  # not the one in 401(k)
-_SONG = re.compile(r"[♪♫♬][^♪♫♬]*[♪♫♬]|^[-– ]*[♪♫♬].*|^.*[♪♫♬]$|[♪♫♬].*|^# .* #$", re.MULTILINE)
-_CHANGE = re.compile(r"(?:^|(?<=\s))>{2,3}\s*|^[-–—‐](?![\d-])\s*|(?<=[.?!] )- (?=\w)", re.MULTILINE)
+_NOTES = "♪♫♬🎵🎶¶"  # broadcast captions' note often arrives as a pilcrow
+_SONG = re.compile(
+    rf"[{_NOTES}][^{_NOTES}]*[{_NOTES}]|^[-– ]*[{_NOTES}].*|^.*[{_NOTES}]$|[{_NOTES}].*|^#[^#]+#$",
+    re.MULTILINE,
+)
+_CHANGE = re.compile(
+    r"(?:^|(?<=\s))>{2,3}\s*|^[-–—‐](?![\d-])\s*|(?<=[.?!] )-(?: (?=\w)|(?=[^\W\d]))", re.MULTILINE
+)
 _NAME = re.compile(
     r"(?:\[(?P<bracketed>[^\[\]]{1,40})\]|(?P<bare>[^\W\d][\w.'’#&\- ]{0,39}?)) ?"
     r"(?:[(\[][^()\[\]]{1,40}[)\]])?(?::(?:\s+|$)|：\s*)"  # MAN (on the radio):
 )
+_ATTENDEE = re.compile(r"([^\W_][^:\n?!]{0,59}): ")
 _ROLE = re.compile(r"(?:Narrator|Announcer|Interviewer|Host|Reporter|Speaker|Man|Woman|Mrs?|Ms|Dr)\b")
 _TURN = "\0"  # stands for a mark of a new speaker
 _MOST_NAME_WORDS = 3
+_NAMED_SHARE = 0.75  # of a meeting's cues
 _MOST_UNCASED_LETTERS = 12
 # Round brackets also hold spoken asides, which are longer than a sound's name and lie inside a sentence.
 _MOST_WORDS_INSIDE, _MOST_WORDS_APART = 2, 8
@@ -28,6 +36,7 @@ _MOST_WORDS_INSIDE, _MOST_WORDS_APART = 2, 8
 def spoken_part(captions: list[Cue], keep_sounds: bool) -> TimedText:
     captions, repeats = unrolled(captions)
     left_out = Counter({"repeated line": repeats})
+    captions = _without_attendees(captions, left_out)
     turns = [_CHANGE.sub(f"\n{_TURN}", cue.text.replace(_TURN, "")).strip().split("\n") for cue in captions]
     names = _names([line for lines in turns for line in lines])
     cues = []
@@ -38,6 +47,20 @@ def spoken_part(captions: list[Cue], keep_sounds: bool) -> TimedText:
         if any(map(str.isalnum, text)) or (keep_sounds and text.strip()):
             cues.append(replace(cue, text=text, speaker=cue.speaker or speaker))
     return TimedText(cues, +left_out)
+
+
+def _without_attendees(captions: list[Cue], left_out: Counter[str]) -> list[Cue]:
+    """A meeting's captions begin with the name under which someone joined, however that is written."""
+    labels = [_ATTENDEE.match(cue.text) for cue in captions]
+    counts = Counter(label[1] for label in labels if label)
+    is_plain = counts.keys() <= _names([cue.text for cue in captions])
+    if is_plain or len(counts) == counts.total() or counts.total() < max(3, _NAMED_SHARE * len(captions)):
+        return captions
+    left_out["speaker name"] += counts.total()
+    return [
+        replace(cue, text=cue.text[label.end() :], speaker=cue.speaker or label[1]) if label else cue
+        for cue, label in zip(captions, labels, strict=True)
+    ]
 
 
 def _label(line: str) -> tuple[str, str] | None:
@@ -59,7 +82,8 @@ def _names(lines: list[str]) -> set[str]:
             continue
         is_usual = counts[name] > 1 or line.startswith(_TURN) or len(labels) > max(len(lines) / 2, 1)
         is_usual = is_usual or bool(_ROLE.match(name))
-        is_shouted = name.isupper() and (not line.isupper() or len(words) < _MOST_NAME_WORDS)
+        is_shouted = re.sub(r"\b(Ma?c|De|Di|La|Le)(?=[A-Z])", "", name).isupper()  # McCOY
+        is_shouted = is_shouted and (not line.isupper() or len(words) < _MOST_NAME_WORDS)
         if line.removeprefix(_TURN).startswith("[") or is_shouted or (is_capitalised and is_usual):
             names.add(name)
     return names - {""}

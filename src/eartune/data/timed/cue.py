@@ -13,6 +13,7 @@ class Cue:
     text: str  # without markup
     line: int  # of the cue's times; where a format has no lines to speak of, its number
     speaker: str | None = None
+    channel: int | None = None
 
 
 @dataclass

@@ -20,6 +20,16 @@ _CROSSED = "the cue lies inside another, or has another inside it"
 
 
 def rows_from_cues(cues: Sequence[Cue], seconds: Seconds, max_seconds: Seconds) -> list[Utterance]:
+    """In order of time. Cues on different channels are not merged."""
+    rows = (
+        replace(row, channel=channel)
+        for channel in dict.fromkeys(cue.channel for cue in cues)
+        for row in _of_one_channel([cue for cue in cues if cue.channel == channel], seconds, max_seconds)
+    )
+    return sorted(rows, key=lambda row: row.start or 0)
+
+
+def _of_one_channel(cues: Sequence[Cue], seconds: Seconds, max_seconds: Seconds) -> list[Utterance]:
     rows: list[Utterance] = []
     in_order = sorted(cues, key=lambda cue: cue.start)
     for doubt, run in groupby(in_order, key=lambda cue: _doubt(cue, seconds)):
@@ -30,22 +40,14 @@ def rows_from_cues(cues: Sequence[Cue], seconds: Seconds, max_seconds: Seconds) 
     return rows
 
 
-def rows_on_sides(
-    cues: Sequence[Cue], seconds: Seconds, max_seconds: Seconds, sides: Sides
-) -> list[Utterance]:
-    """Each cue goes to the channel that speaks then. Where both do, a named speaker's other cues decide."""
+def on_their_sides(cues: Sequence[Cue], sides: Sides) -> Iterator[Cue]:
+    """Each that names no channel gets the one that speaks then. Where both do, its speaker's other cues decide."""
     usual: dict[str | None, Any] = defaultdict(float)
     for cue in cues:
         usual[cue.speaker] += sides.loudness(cue.start, cue.end) * (cue.speaker is not None)
-    by_channel = defaultdict(list)
     for cue in cues:
-        by_channel[int((sides.loudness(cue.start, cue.end) * (1 + usual[cue.speaker])).argmax())].append(cue)
-    rows = (
-        replace(row, channel=channel)
-        for channel, own in by_channel.items()
-        for row in rows_from_cues(own, seconds, max_seconds)
-    )
-    return sorted(rows, key=lambda row: row.start or 0)
+        loudest = int((sides.loudness(cue.start, cue.end) * (1 + usual[cue.speaker])).argmax())
+        yield replace(cue, channel=loudest) if cue.channel is None else cue
 
 
 def _doubt(cue: Cue, seconds: Seconds) -> str:

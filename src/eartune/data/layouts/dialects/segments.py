@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from eartune.data.layouts.parts import files_in
+from eartune.data.layouts.parts import recording_beside
 from eartune.data.request import Request
 from eartune.data.tables import names
-from eartune.data.tables.paths import is_audio_name, preference
+from eartune.data.tables.paths import is_audio_name
 from eartune.data.tables.table import Row, Rows, Table
 
 _LISTS = ("segments", "utterances", "turns")
@@ -21,12 +21,8 @@ def rows(table: Table, first: Row, request: Request) -> Rows | None:
     if names_audio:
         column = next((name for name in _LISTS if _are_segments(first.get(name))), None)
         return _unfolded(table, column) if column and "text" not in _roles(first) else None
-    if _are_segments([first]) and "text" in _roles(first):
-        beside = [
-            f.name for f in files_in(table.path.parent) if f.stem == table.path.stem and is_audio_name(f.name)
-        ]
-        if beside:
-            return ((line, {"audio": min(beside, key=preference), **row}) for line, row in table.rows)
+    if _are_segments([first]) and "text" in _roles(first) and (beside := recording_beside(table.path)):
+        return ((line, {"audio": beside.name, **row}) for line, row in table.rows)
     return None
 
 

@@ -1,13 +1,14 @@
 """Common Voice Spontaneous Speech: one table, of which only some rows are transcribed or in a split."""
 
 from eartune import progress
-from eartune.data.request import Request
+from eartune.data.request import HAVE_THEM_WRITTEN, Request
 from eartune.data.tables.table import Row, Rows, Table
 from eartune.data.tables.values import is_blank
+from eartune.errors import DataError
 
 PREFIX = "ss-corpus-"
 _COLUMNS = {"client_id", "audio_file", "prompt", "transcription"}
-_NO_SPLIT = "other"  # as the read corpora call it
+_NO_SPLIT = "other"  # as the read corpora call it; releases leave the cell blank, or write "unassigned"
 
 
 def rows(table: Table, first: Row, request: Request) -> Rows | None:
@@ -20,8 +21,10 @@ def rows(table: Table, first: Row, request: Request) -> Rows | None:
         if request.need_target and is_blank(row.get(request.options.text_column or "transcription")):
             untranscribed += 1
             continue
-        name = str(row.get("split") or "").strip() or _NO_SPLIT
+        name = str(row.get("split") or "").strip().replace("unassigned", "") or _NO_SPLIT
         splits.setdefault(name, []).append((line, {key: cell for key, cell in row.items() if key != "split"}))
+    if untranscribed and not splits:
+        raise DataError(f"{table.name}: no recording has a transcript yet. {HAVE_THEM_WRITTEN}")
     if untranscribed:
         progress.note(
             f"{table.name}: {untranscribed:,} recording(s) have no transcript yet, and are left out."
