@@ -11,7 +11,7 @@ from support.encoder_decoder import text_tokenizer
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from eartune.decoding.spelling import Spelling
-from eartune.families.encoder_decoder.export import _spelling
+from eartune.families.encoder_decoder.spelling import spelling_of
 from eartune.families.encoder_decoder.tokens import Tokens
 from eartune.runtimes.torchscript.text import Speller
 
@@ -50,7 +50,7 @@ def sentence_pieces():
 def test_any_tokens_read_as_their_tokenizer_reads_them(make, tmp_path):
     tokenizer = make()
     tokens = Tokens(tokenizer, *tokenizer.all_special_ids[:1] * 3, positions=64)
-    _spelling(tokens, len(tokenizer)).write(tmp_path)
+    spelling_of(tokens, len(tokenizer)).write(tmp_path)
     spelling = Spelling.read(tmp_path)
     compiled = torch.jit.script(Speller(spelling))
     rng = random.Random(0)
