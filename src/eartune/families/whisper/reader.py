@@ -190,7 +190,7 @@ class WhisperReader(Reader[Engine]):
     def _piece(self, token: int) -> bytes:
         text = self.prompts.text_of([token])
         return (
-            "\ufffd" in text and part_of_character(self.prompts.tokenizer.id_to_token(token))
+            "\ufffd" in text and part_of_character(self.prompts.tokenizer.id_to_token(token) or "")
         ) or text.encode()
 
     def _words(self, hypothesis: Hypothesis, language: str | None) -> list[tuple[Word, int]]:

@@ -52,8 +52,8 @@ def long_recording(
             blocks += [beginning(example, SECONDS), np.zeros(round(PAUSE * SAMPLING_RATE), np.float32)]
             words += count_words(prediction)
     samples = np.concatenate(blocks)
-    audio, seconds = ArrayClip(samples, SAMPLING_RATE), len(samples) / SAMPLING_RATE
-    return LongRecording(replace(longest, text="", audio=audio, seconds=seconds), samples, words)
+    audio, length = ArrayClip(samples, SAMPLING_RATE), len(samples) / SAMPLING_RATE
+    return LongRecording(replace(longest, text="", audio=audio, seconds=length), samples, words)
 
 
 def count_words(prediction: Prediction) -> int:

@@ -106,8 +106,8 @@ class _Whisper(_Recognizer):
         limit = min(len(self.rules["limits"]), int(item.seconds * TOKENS_PER_SECOND) + 1)
         left = guarded(self.tokenizer.encode(result.text, add_special_tokens=False).ids, limit)
         text = self.spelling.text_of(left.tokens) if left.stopped else result.text.strip()
-        prefix = [self.tokenizer.token_to_id(f"<|{result.lang}|>")]
-        language = self.reader.written_in(item.example, options, prefix)
+        named = self.tokenizer.token_to_id(f"<|{result.lang}|>")
+        language = self.reader.written_in(item.example, options, [] if named is None else [named])
         return Prediction(text, language=language, stopped=left.stopped)
 
 

@@ -93,7 +93,7 @@ class _Encoder(nn.Module):
         is_heard = mel.abs().amax(1, keepdim=True) > 0
         silence = (torch.where(is_heard, mel, QUIETEST).max() - RANGE).clamp(min=QUIETEST)
         steps = is_heard.long().sum()
-        places = torch.arange(self.windows[(self.longest < steps).long().sum()])
+        places = torch.arange(self.windows[(self.longest < steps).long().sum()])  # type: ignore[call-overload]
         window = functional.pad(mel, (0, self.most)).index_select(2, places)
         memory = self.encoder(torch.where(places < steps, window, silence))
         return torch.stack(memory[::2]), torch.stack(memory[1::2])
@@ -133,7 +133,7 @@ class _Decoder(nn.Module):
         heard_values: Tensor,
         seen: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        caches = [cache.index_select(2, torch.arange(seen[0])) for cache in (keys, values)]
+        caches = [cache.index_select(2, torch.arange(seen[0])) for cache in (keys, values)]  # type: ignore[call-overload]
         layers = range(self.layers - 1)
         past = [self._by_head(cache[layer]) for layer in layers for cache in caches]
         memory = [heard[layer] for layer in layers for heard in (heard_keys, heard_values)]
