@@ -84,6 +84,32 @@ def test_people_who_talk_at_once_keep_their_sentences_and_their_times():
     assert first.start < second.start < second.end < first.end
 
 
+@pytest.mark.parametrize(("gain", "delay"), [(0.1, 0), (0.01, 0), (0.03, 0.25)])
+def test_a_voice_that_leaks_into_the_other_channel_is_written_once(gain, delay):
+    clean = call(gap=1)
+    leaky = clean + gain * np.roll(clean[:, ::-1], round(delay * RATE), axis=0)
+    result = listener().transcribe((leaky, RATE), channel="each")
+    assert [(each.channel, each.text) for each in result.segments] == written(TURNS)
+    assert len(listener().transcribe((leaky, RATE), channel=0).text.split()) == 11
+
+
+def test_a_quiet_side_that_talks_over_a_loud_one_is_no_leak():
+    frames = call([(0, range(8))])
+    quiet = call([(1, range(11, 5, -1))])
+    frames[: len(quiet)] += 0.03 * quiet
+    result = listener().transcribe((frames, RATE), channel="each")
+    assert sorted(map(str.split, result.text.split("\n")), key=len) == [
+        [f"w{n}" for n in side] for side in (range(11, 5, -1), range(8))
+    ]
+
+
+@pytest.mark.parametrize("format", ["srt", "vtt"])
+def test_a_dialogues_subtitles_are_read_back_on_their_channels(tmp_path, format):
+    soundfile.write(tmp_path / "call.wav", call(), RATE, "FLOAT")
+    eartune.transcribe(listener(), tmp_path / "call.wav", channel="each", format=format, out=tmp_path)
+    assert [(row.audio.channel, row.text) for row in read(tmp_path, DataOptions()).examples] == written(TURNS)
+
+
 def test_one_channel_and_the_note_for_none(caplog):
     caplog.set_level(logging.INFO, "eartune")
     right = listener().transcribe((call(), RATE), channel="right")

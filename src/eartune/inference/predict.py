@@ -3,11 +3,12 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from eartune.audio.clip import Clip, Samples
 from eartune.audio.decode import stream
 from eartune.data.example import Example
 from eartune.errors import DataError, OptionError
@@ -16,6 +17,7 @@ from eartune.inference.ahead import map_ahead, one_ahead
 from eartune.inference.batches import Batcher, length_of
 from eartune.inference.recordings import stated_seconds
 from eartune.longform.cutting import Piece, around_missed_speech, cut, pieces_of
+from eartune.longform.dialogue import TURN_PAUSE
 from eartune.longform.joining import Part, join, place
 from eartune.longform.quiet import by_loudness, is_missing
 from eartune.longform.voice import holds_speech
@@ -67,15 +69,15 @@ def decode_recordings(
     predictor: Predictor,
     examples: Sequence[Example],
     options: DecodeOptions,
-    pause: Seconds | None = None,
+    sides: Mapping[Clip, Iterable[Samples]] | None = None,
     heard: Callable[[Part], None] | None = None,
 ) -> Iterator[Decoded]:
     """Each recording in turn, as soon as it is done. Two pools of audio are held, however much there is.
 
-    With `pause`, even a short recording is cut at each pause of that length. `heard` is given each part in turn.
+    `sides` has the samples of a dialogue's clips, which are cut into turns. `heard` is given each part in turn.
     """
     parts: defaultdict[int, list[Part]] = defaultdict(list)
-    for found, ended in _decode_pools(predictor, examples, options, pause, is_prompt=heard is not None):
+    for found, ended in _decode_pools(predictor, examples, options, sides, is_prompt=heard is not None):
         for index, part in found:
             parts[index].append(part)
             if heard:
@@ -116,7 +118,7 @@ def _decode_pools(
     predictor: Predictor,
     examples: Sequence[Example],
     options: DecodeOptions,
-    pause: Seconds | None = None,
+    sides: Mapping[Clip, Iterable[Samples]] | None = None,
     is_prompt: bool = False,
 ) -> Iterator[tuple[list[tuple[int, Part]], list[tuple[int, DataError | None]]]]:
     if options.words and not predictor.traits.times_words:
@@ -128,7 +130,7 @@ def _decode_pools(
     batcher = Batcher(predictor, with_window(predictor, lengths, options))
     total = None if None in lengths else sum(filter(None, lengths))
     with task("Seconds decoded", total) as advance:
-        for pool in one_ahead(_pools(examples, predictor.traits, batcher, pause, is_prompt)):
+        for pool in one_ahead(_pools(examples, predictor.traits, batcher, sides, is_prompt)):
             found = list(_decode_pieces(batcher, examples, pool.pieces, advance))
             pool.pieces.clear()
             yield sorted(found, key=lambda pair: (pair[0], pair[1].offset)), pool.ended
@@ -206,14 +208,14 @@ def _pools(
     examples: Sequence[Example],
     traits: Traits,
     batcher: Batcher,
-    pause: Seconds | None = None,
+    sides: Mapping[Clip, Iterable[Samples]] | None = None,
     is_prompt: bool = False,
 ) -> Generator[_Pool, None, None]:
     def opened(example: Example) -> Iterable[Piece]:
         if example.audio is None:
             raise DataError("The row has no audio, and this is a speech model.")
-        if pause is not None:
-            return cut(stream(example.audio), traits.max_seconds, pause=pause)
+        if sides is not None:
+            return cut(sides[example.audio], traits.max_seconds, pause=TURN_PAUSE)
         return pieces_of(stream(example.audio), traits.max_seconds)
 
     # Rows that come longest first need no sorting, so one batch of them is a pool.

@@ -13,8 +13,9 @@ from eartune.families.predictor import Predictor
 from eartune.inference.predict import decode_recordings, require_usable
 from eartune.inference.recordings import Recording
 from eartune.longform.captions import cues_of
-from eartune.longform.dialogue import TURN_PAUSE, dialogue_of
+from eartune.longform.dialogue import dialogue_of
 from eartune.longform.joining import Part, join
+from eartune.longform.leaks import without_leaks
 from eartune.options import DecodeOptions
 from eartune.progress import note, warn
 from eartune.results.transcribe import Segment, TimedWord, Transcript
@@ -41,9 +42,11 @@ def transcripts_of(
         for clip in clips
     ]
     require_usable(predictor, examples, options)
-    is_dialogue, is_noted = channel == "each", channel is not None or heard is not None
+    is_dialogue = channel == "each"
+    is_noted = channel is not None or heard is not None  # a server's callers would not see the note
     decoding = replace(options, words=True) if is_dialogue and predictor.traits.times_words else options
-    results = decode_recordings(predictor, examples, decoding, TURN_PAUSE if is_dialogue else None, heard)
+    apart = dict(side for clips in sides for side in without_leaks(clips).items()) if is_dialogue else None
+    results = decode_recordings(predictor, examples, decoding, apart, heard)
     for recording, clips in zip(recordings, sides, strict=True):
         decoded = list(islice(results, len(clips)))
         if error := next((side.error for side in decoded if side.error), None):

@@ -14,7 +14,7 @@ _MOST_GAIN = 10.0  # evens out a quiet line, and leaves a dead one's hiss below 
 
 class Sides:
     def __init__(self, clip: Clip) -> None:
-        levels = np.stack([_levels(side) for side in chosen_channels(clip, "each")])  # (channels, windows)
+        levels = np.stack([levels_of(side) for side in chosen_channels(clip, "each")])  # (channels, windows)
         loud = np.quantile(levels, 0.99, axis=1, keepdims=True)
         self._levels = levels / np.maximum(loud, loud.max() / _MOST_GAIN + 1e-9)
 
@@ -26,6 +26,7 @@ class Sides:
         return int(self.loudness(start, end).argmax())
 
 
-def _levels(clip: Clip) -> np.ndarray:
+def levels_of(clip: Clip) -> np.ndarray:
+    """The amplitude in each window."""
     whole = (np.pad(block, (0, -len(block) % WINDOW)) for block in in_blocks(stream(clip)))
     return np.concatenate([block.reshape(-1, WINDOW).std(axis=1) for block in whole])

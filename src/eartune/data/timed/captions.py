@@ -24,7 +24,10 @@ _NAME = re.compile(
     r"(?:[(\[][^()\[\]]{1,40}[)\]])?(?::(?:\s+|$)|：\s*)"  # MAN (on the radio):
 )
 _ATTENDEE = re.compile(r"([^\W_][^:\n?!]{0,59}): ")
-_ROLE = re.compile(r"(?:Narrator|Announcer|Interviewer|Host|Reporter|Speaker|Man|Woman|Mrs?|Ms|Dr)\b")
+_CHANNEL = re.compile(r"Channel (\d\d?)")
+_ROLE = re.compile(
+    r"(?:Narrator|Announcer|Interviewer|Channel(?= \d)|Host|Reporter|Speaker|Man|Woman|Mrs?|Ms|Dr)\b"
+)
 _TURN = "\0"  # stands for a mark of a new speaker
 _MOST_NAME_WORDS = 3
 _NAMED_SHARE = 0.75  # of a meeting's cues
@@ -46,7 +49,18 @@ def spoken_part(captions: list[Cue], keep_sounds: bool) -> TimedText:
             text = _without_sounds(text, left_out)
         if any(map(str.isalnum, text)) or (keep_sounds and text.strip()):
             cues.append(replace(cue, text=text, speaker=cue.speaker or speaker))
-    return TimedText(cues, +left_out)
+    return TimedText(_on_named_channels(cues), +left_out)
+
+
+def _on_named_channels(cues: list[Cue]) -> list[Cue]:
+    """`transcribe --channel each` writes its channels where speakers stand, and counts them from 0."""
+    if all(cue.speaker != "Channel 0" for cue in cues):
+        return cues
+    named = (_CHANNEL.fullmatch(cue.speaker or "") for cue in cues)
+    return [
+        replace(cue, speaker=None, channel=int(name[1])) if name else cue
+        for cue, name in zip(cues, named, strict=True)
+    ]
 
 
 def _without_attendees(captions: list[Cue], left_out: Counter[str]) -> list[Cue]:

@@ -16,6 +16,7 @@ from eartune.inference.ahead import map_ahead
 from eartune.inference.recordings import Recording, stated_seconds
 from eartune.longform.cutting import Piece, cut, pieces_of
 from eartune.longform.dialogue import TURN_PAUSE
+from eartune.longform.leaks import without_leaks
 from eartune.longform.voice import SPEECH, WINDOW_SECONDS, activity_of
 from eartune.options import Seconds
 from eartune.progress import note, warn
@@ -92,7 +93,9 @@ class Cutter:
         if self.channel != "each" and (self.lengths[place] or math.inf) <= self.longest:
             sides = [(clip, pieces_of(stream(clip), self.longest)) for clip in clips]
         else:
-            sides = [(clip, cut(stream(clip), self.longest, pause=TURN_PAUSE)) for clip in clips]
+            sides = [
+                (clip, cut(own, self.longest, pause=TURN_PAUSE)) for clip, own in without_leaks(clips).items()
+            ]
         return (_sound(place, clip, piece) for clip, pieces in sides for piece in pieces)
 
 
