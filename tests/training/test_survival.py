@@ -13,6 +13,7 @@ import pytest
 from filelock import FileLock
 from support.planted import limit_file_size
 from support.runs import BUILDERS, command, distance, finished, job, logged, start
+from support.speech import write_manifest
 
 import eartune
 from eartune.training import checkpoints, loop, memory
@@ -145,6 +146,78 @@ def test_audio_that_vanishes_is_named_and_the_run_resumes(options, monkeypatch, 
         eartune.train(**options)
     (tmp_path / "away").rename(clip)
     ends_as_the_whole_run(options, len(logged(options["out"])))
+
+
+@pytest.mark.parametrize(("more", "clip"), [({}, 3), ({"freeze": "encoder"}, 5)])
+def test_with_skip_bad_a_run_goes_on_without_lost_recordings(more, clip, tiny, tmp_path, monkeypatch):
+    """One training and one validation recording go. It ends the same whether or not it stopped for them."""
+    options = job("ctc", tiny, tmp_path) | {"max_steps": 4, "eval_every": 4, "blend": 0.1, **more}
+    options["eval"] = write_manifest(tmp_path, 3, "dev.csv", seed=1)
+    clips = {path: path.read_bytes() for path in (tmp_path / f"clip-0-{clip}.wav", tmp_path / "clip-1-0.wav")}
+
+    def train_losing_them(**keywords):
+        for path, content in clips.items():
+            path.write_bytes(content)
+        with monkeypatch.context() as patch:
+            begin = loop.Loop._begin
+            patch.setattr(loop.Loop, "_begin", lambda *given: [begin(*given), *map(os.unlink, clips)])
+            return eartune.train(**options, **keywords)
+
+    unbroken = train_losing_them(out=tmp_path / "whole", skip_bad=True)
+    with pytest.raises(eartune.RunError, match=rf"(?s)clip-0-{clip}\.wav.*at step [12]\..*--skip-bad"):
+        train_losing_them(out=tmp_path / "run")
+    resumed = eartune.train(**options, out=tmp_path / "run", skip_bad=True)
+    for result in (unbroken, resumed):
+        assert (result.steps, result.skipped, result.before.rows, result.after.rows) == (4, 2, 2, 2)
+    assert distance(tmp_path / "run", tmp_path / "whole") == 0
+
+
+def test_a_lost_recording_changes_no_split_and_excuses_no_other_change(tiny, tmp_path):
+    run = tmp_path / "run"
+    options = job("ctc", tiny, tmp_path) | {"out": run, "skip_bad": True}
+    eartune.train(**options, max_steps=3)
+    held, lines = (run / "validation.jsonl").read_text(), options["data"].read_text().splitlines()
+    next(path for path in sorted(tmp_path.glob("*.wav")) if path.name not in held).unlink()
+    result = eartune.train(**options, max_steps=6)
+    assert (result.resumed_from, result.skipped, (run / "validation.jsonl").read_text()) == (3, 1, held)
+    options["data"].write_text("\n".join(lines[:-1]))
+    with pytest.raises(eartune.OptionError, match="had 12 usable rows, and now has 10"):
+        eartune.train(**options, max_steps=7)
+
+
+def test_a_run_whose_disk_goes_stops_even_with_skip_bad(tiny, tmp_path, monkeypatch):
+    before_step(monkeypatch, 1, lambda: [path.unlink() for path in tmp_path.glob("*.wav")])
+    with pytest.raises(eartune.RunError, match="So many recordings have gone"):
+        eartune.train(**job("ctc", tiny, tmp_path), out=tmp_path / "run", max_steps=20, skip_bad=True)
+
+
+def test_a_stream_that_stopped_at_a_bad_row_goes_on_with_skip_bad(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("eartune.data.stream.BUFFER_ROWS", 8)
+    rows = [{"text": f"a cat {row}" * (row != 12), "label": "ab"[row % 2]} for row in range(24)]
+    options = {"model": tiny(BUILDERS["classifier"]), "batch_size": 8, "max_steps": 3, "no_eval": True}
+    with pytest.raises(eartune.RunError, match="--skip-bad"):
+        eartune.train(iter(rows), tmp_path / "run", **options)
+    result = eartune.train(iter(rows), tmp_path / "run", **options, skip_bad=True)
+    assert (result.resumed_from, result.steps, result.skipped) == (1, 3, 1)
+
+
+@pytest.mark.parametrize("has_checksums", [True, False])
+def test_a_project_that_is_moved_with_its_model_goes_on(tiny, tmp_path, monkeypatch, has_checksums):
+    here, there = tmp_path / "here", tmp_path / "there"
+    shutil.copytree(job("ctc", tiny, here)["model"], here / "base")
+    monkeypatch.chdir(here)
+    eartune.train("train.csv", "run", model="base", max_steps=1)
+    here.rename(there)
+    if has_checksums:
+        with pytest.raises(eartune.OptionError, match="--model was"):
+            other = shutil.copytree(tiny(BUILDERS["ctc"], norm="layer"), tmp_path / "base")
+            eartune.train("train.csv", "run", model=other, max_steps=2)
+        assert eartune.train(config="run", out="run", max_steps=2).resumed_from == 1
+    else:
+        record = json.loads(Path("run/run.json").read_text())
+        del record["model_checksums"], record["folder"]
+        Path("run/run.json").write_text(json.dumps(record))
+        assert eartune.train("train.csv", "run", model="base", max_steps=2).resumed_from == 1
 
 
 def test_checkpoints_are_also_written_by_time(options, monkeypatch):

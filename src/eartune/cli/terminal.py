@@ -33,7 +33,9 @@ def show(text: str = "", style: str | None = None) -> None:
 def show_json(value: object) -> None:
     """One JSON value on one line."""
     in_utf8 = (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"
-    print(json.dumps(value, ensure_ascii=not in_utf8, allow_nan=False))
+    text = json.dumps(value, ensure_ascii=not in_utf8, allow_nan=False)
+    # JSON itself escapes only the first 32 control characters.
+    print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def show_error(message: str) -> None:

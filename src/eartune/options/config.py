@@ -4,6 +4,7 @@ import json
 import os
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -45,7 +46,9 @@ def parse_config(text: str, path: Path) -> dict[str, Any]:
         raise OptionError(f"--config {path} must hold settings by name, such as `epochs: 3`.")
     if str(content.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise OptionError(f"--config {path} is in a format that this eartune does not know. Upgrade eartune.")
+    written_in = None
     if isinstance(content.get("settings"), dict) and isinstance(content.get("options", {}), dict):
+        written_in = content.get("folder")
         content = {
             **content.get("options", {}),
             **content["settings"],
@@ -57,8 +60,21 @@ def parse_config(text: str, path: Path) -> dict[str, Any]:
         name = str(key).lstrip("-").replace("-", "_")
         require_known(name, options.keys() - {"config"}, f"In {path}, there")
         if value not in (None, "", "null", "~"):
+            if isinstance(written_in, str) and options[name].is_path:
+                value = _moved(value, written_in, path.parent)
             values[name] = _typed(options[name], value, path)
     return values
+
+
+def _moved(value: object, old: str, new: Path) -> object:
+    """A path that is gone is looked for where it would lie, had it moved together with the run."""
+    if isinstance(value, list):
+        return [_moved(item, old, new) for item in value]
+    if isinstance(value, str) and Path(value).is_absolute() and not Path(value).exists():
+        with suppress(ValueError):  # they were on two drives
+            place = (new.resolve() / os.path.relpath(value, old)).resolve()
+            return str(place) if place.exists() else value
+    return value
 
 
 def _typed(option: Option, value: object, config: Path) -> object:

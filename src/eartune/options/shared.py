@@ -128,4 +128,4 @@ class DecodeOptions(PredictOptions, jobs=(*DECODING_JOBS, "classify")):
 
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(Options, jobs=("train", "evaluate", "export")):
-    skip_bad: Annotated[bool, Option("Leave out rows with errors, and count them.")] = False
+    skip_bad: Annotated[bool, Option("Leave out rows with errors, and count them.", may_change=True)] = False

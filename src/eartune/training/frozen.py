@@ -16,7 +16,7 @@ from eartune.families.network import Freezable
 from eartune.models.devices import is_out_of_memory
 from eartune.progress import note, task
 from eartune.training.memory import CPU_BATCH
-from eartune.training.prefetch import load_item, loading_pool
+from eartune.training.prefetch import Unreadable, load_item, loading_pool
 from eartune.training.processes import Processes
 from eartune.writing.atomic import remove_own, write_atomically
 
@@ -88,6 +88,8 @@ class FrozenCache:
                             encoded = family.network.encode_frozen(
                                 family.learner.collate(list(pool.map(load_item, batch)), family.device)
                             )
+                    except Unreadable:
+                        continue  # the step decides whether the run goes on without it
                     except (RuntimeError, MemoryError) as error:
                         if not is_out_of_memory(error):
                             raise

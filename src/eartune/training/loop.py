@@ -23,6 +23,7 @@ from eartune.training.allocator import keeping_freed_memory
 from eartune.training.checkpoints import KEPT, Checkpoints, State
 from eartune.training.frozen import FrozenCache
 from eartune.training.learner_state import refresh_state, restore_state, state_of
+from eartune.training.lost import Lost
 from eartune.training.memory import hardware, plan_memory
 from eartune.training.metrics import MetricsLog
 from eartune.training.objective import Objective
@@ -62,6 +63,7 @@ class Loop:
     steps: int
     folder: RunFolder
     processes: Processes
+    lost: Lost
 
     def __post_init__(self) -> None:
         self.family: Family = self.trainable.family
@@ -88,8 +90,10 @@ class Loop:
                     self._stop_for(self.stop.signal)
                 except DataError as error:
                     self._save()
+                    skip = "" if self.settings.skip_bad else " With --skip-bad it goes on without bad rows."
                     raise RunError(
-                        f"{error}\nThe run is saved at step {self.state.step}. Mend that, and the same command resumes."
+                        f"{error}\nThe run is saved at step {self.state.step}. Mend that, and the same command "
+                        f"resumes.{skip}"
                     ) from error
                 self._save()
                 if signal := max(self.processes.gather(self.stop.signal)):  # it came during the last save
@@ -210,7 +214,7 @@ class Loop:
         def items() -> list[Item]:
             nonlocal waited
             asked = time.perf_counter()
-            loaded = [future.result() for future in pending.items]
+            loaded = self.lost.loaded(pending.items)
             waited += time.perf_counter() - asked
             return loaded
 
@@ -237,7 +241,7 @@ class Loop:
             gradient_norm=outcome.gradient_norm,
             rows=sum(len(unit.examples) for unit in update.units),
             audio_seconds=audio,
-            padding=max(0.0, 1 - real / totals.padded),
+            padding=max(0.0, 1 - real / (totals.padded or real)),
             seconds=seconds,
             wait_seconds=waited,
             skipped=math.isnan(outcome.gradient_norm),

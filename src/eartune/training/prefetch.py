@@ -21,6 +21,12 @@ from eartune.training.sampler import Update
 UPDATES_AHEAD = 3
 
 
+class Unreadable(DataError):
+    def __init__(self, example: Example, cause: DataError) -> None:
+        super().__init__(f"{example.where}  {cause}")
+        self.example, self.cause = example, cause
+
+
 @dataclass(frozen=True)
 class Prefetched:
     update: Update
@@ -48,7 +54,7 @@ def load_samples(example: Example) -> Samples:
     try:
         return load(example.audio)
     except DataError as error:
-        raise DataError(f"{example.where}  {error}") from error
+        raise Unreadable(example, error) from error
 
 
 def loading_pool() -> ThreadPoolExecutor:

@@ -48,6 +48,11 @@ class Processes:
                 f"--device is {device}, and each of several processes takes a GPU of its own. Leave --device "
                 "out, and choose GPUs with CUDA_VISIBLE_DEVICES."
             )
+        if chosen.type != "cpu" and "LOCAL_RANK" not in os.environ:
+            raise OptionError(
+                f"WORLD_SIZE is {os.environ['WORLD_SIZE']} and LOCAL_RANK is not set, so each process would train "
+                "alone. Start them with torchrun or accelerate launch, or set LOCAL_RANK to each one's GPU."
+            )
         wanted = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
         if chosen.type == "cuda" and wanted > (found := torch.cuda.device_count()):
             raise OptionError(
@@ -61,6 +66,11 @@ class Processes:
                 f"WORLD_SIZE is {os.environ['WORLD_SIZE']}, and that many processes could not be joined. Start "
                 f"them with torchrun or accelerate launch, or unset WORLD_SIZE.\n{_first_line(error)}"
             ) from error
+        if state.num_processes == 1:
+            raise OptionError(
+                f"WORLD_SIZE is {os.environ['WORLD_SIZE']}, and processes cannot be joined on {chosen.type} here, "
+                "so each would train alone. Start one process, or use --device cpu."
+            )
         if ours:
             atexit.register(_destroy_group)
         return cls(state.process_index, state.num_processes, chosen if chosen.type == "cpu" else state.device)

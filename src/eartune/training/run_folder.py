@@ -29,6 +29,7 @@ class RunFolder:
         self.metrics = path / "metrics.jsonl"
         self.cache = path / "cache"  # what can be made again
         self.spool = path / "spool"
+        self.rows = path / "rows"
 
     def is_untrained(self) -> bool:
         """Whether its run ended before its first update, so that there is nothing to lose."""

@@ -79,7 +79,7 @@ class Step:
             self.processes.all_reduce_gradients(self.parameters)
             gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
             divisor = max(totals.count, 1e-9) * state.loss_scale
-            norm = float(torch.nn.utils.get_total_norm(gradients, foreach=True)) / divisor
+            norm = float(torch.nn.utils.get_total_norm(gradients)) / divisor
             overflowed = self.scales_loss and math.isfinite(totals.loss) and not math.isfinite(norm)
             if not overflowed or state.loss_scale <= LOWEST_LOSS_SCALE:
                 break

@@ -21,6 +21,8 @@ from eartune.models.batch import Batch
 from eartune.options import TrainSettings
 from eartune.progress import note
 
+WITHOUT_CTC = ("mps",)  # kinds of device on which torch may have no kernel for the loss
+
 
 class CtcLearner(SpellingLearner):
     network: CtcNetwork
@@ -36,15 +38,16 @@ class CtcLearner(SpellingLearner):
         labelled = (labels >= 0) & (labels != blank_id)
         counts = labelled.sum(1)
         sizes = counts.cpu()
+        device = torch.device("cpu") if logits.hidden.device.type in WITHOUT_CTC else logits.hidden.device
         total = ctc_loss(
-            logits.hidden.log_softmax(-1).transpose(0, 1),
-            labels[labelled].long(),
+            logits.hidden.log_softmax(-1).transpose(0, 1).to(device),
+            labels[labelled].long().to(device),
             torch.tensor(logits.lengths),
             sizes,
             blank_id,
             reduction="sum",
             zero_infinity=self.network.model.config.ctc_zero_infinity,
-        )
+        ).to(logits.hidden.device)
         spoken = logits.mask() & (counts > 0)[:, None]  # a row with no text is rightly all blank
         blank, whole = (
             torch.stack([(logits.hidden.argmax(-1) == blank_id) & spoken, spoken]).sum((1, 2)).tolist()

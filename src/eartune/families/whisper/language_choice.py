@@ -1,6 +1,7 @@
 """Choosing the language that Whisper is trained in."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 from eartune.audio.clip import Samples
 from eartune.audio.decode import load
 from eartune.data.example import Example
-from eartune.errors import OptionError
+from eartune.errors import DataError, OptionError
 from eartune.families.whisper.languages import language_code, language_name
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.windows import FULL_WINDOW
@@ -80,12 +81,13 @@ def _likeliest(
     total = np.zeros(len(prompts.languages))
     places = np.array_split(np.arange(len(examples)), min(DETECTION_WINDOWS, len(examples)))
     for part in places:
-        clips: list[Samples] = []
+        clips: list[Samples] = [np.zeros(0, np.float32)]
         for example in (examples[place] for place in part):
             if sum(map(len, clips)) >= FULL_WINDOW * SAMPLING_RATE / 2:
                 break
             if example.audio is not None:
-                clips.append(load(example.audio))
+                with suppress(DataError):  # a resumed run keeps the place of a recording that it has lost
+                    clips.append(load(example.audio))
         total += detect(np.concatenate(clips)).cpu().numpy()
     shares = dict(zip(prompts.languages, total / len(places), strict=True))
     best = max([code for code in shares if code not in avoiding] or shares, key=lambda code: shares[code])

@@ -5,6 +5,7 @@ A few hundred words cannot show half a point of error. The loss on them can, so 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from typing import NamedTuple
 
 import torch
@@ -109,8 +110,8 @@ class Blender:
     def _costs_little(self, trial: Trial, unblended: Trial) -> bool:
         assert self.validation and trial.validation and unblended.validation
         this, other = (
-            assessment(self.validation, each, self.scorer.rules)
-            for each in (trial.validation, unblended.validation)
+            assessment(self.validation, each, self.scorer.rules, beside)
+            for each, beside in permutations([trial.validation, unblended.validation])
         )
         may_be_chance = compare(this, other).verdict != "worse"
         allowed = ERROR_ALLOWED_BY_CHANCE if may_be_chance else ERROR_ALLOWED

@@ -46,6 +46,7 @@ class Fitting:
     def run(self, resume_step: int) -> tuple[dict[str, Any], Decoded | None]:
         """The run's outcome, and the validation rows as the final weights decode them, if they have."""
         family, data, settings, processes = self.family, self.data, self.settings, self.scorer.processes
+        lost, skipped_at_first = self.scorer.lost, data.skipped
         start = StartingModel(family, self.scorer)
         styler = Styler(family, data.examples, settings)
         restyled = partial(styler.restyled, start)
@@ -87,6 +88,7 @@ class Fitting:
             steps=self.steps,
             folder=self.folder,
             processes=processes,
+            lost=lost,
         )
         with ExitStack() as stack:
             if (is_trained and (chooses_blend or settings.blend)) or (data.stream and styler.kept):
@@ -102,6 +104,7 @@ class Fitting:
                 final = blender.measure(0.0, best.predictions if best else None)
             if start.weights and is_trained and chooses_blend:
                 usable = [row for row in judged if family.learner.accepts(row, settings)]
+                usable = [usable[place] for place in lost.readable(usable)]
                 final = blender.choose(start.weights, final, loop.objective, usable, state.budget or 0.0)
         trainable.merge()
         outcome = {
@@ -110,7 +113,8 @@ class Fitting:
             "train_seconds": state.train_seconds,
             "audio_seconds": state.audio_seconds,
             "padding": max(0.0, 1 - state.real_size / state.padded_size),
-            "skipped": data.skipped,
+            # A stream's own count has those that it met again after they were lost.
+            "skipped": max(data.skipped, skipped_at_first + lost.count()),
             "skipped_updates": len(state.skipped_steps),
             "findings": list(state.findings.values()),
             "blend": final.share,

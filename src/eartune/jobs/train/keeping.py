@@ -34,9 +34,7 @@ class Keeping:
 
     def measure(self, family: Family, scorer: Scorer) -> list[Kept]:
         found = []
-        scorer = Scorer(
-            scorer.folder, scorer.processes, DecodeOptions(window=scorer.options.window), scorer.rules
-        )
+        scorer = replace(scorer, options=DecodeOptions(window=scorer.options.window))
         for rows, replayed in zip(self.held, self.replay.sources, strict=True):
             kept = Kept(rows.name, None, len(rows.examples), len(replayed))
             if rows.examples:

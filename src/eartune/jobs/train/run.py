@@ -1,9 +1,10 @@
 """One run from its request to its result: begun, resumed, or found finished."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,16 @@ from eartune.errors import ModelError, OptionError, RunError, import_extra
 from eartune.families.family import Family
 from eartune.families.learner import Recipe
 from eartune.families.registry import load_family
-from eartune.inference.assess import Assessment
 from eartune.inference.scoring_rules import scoring_rules
 from eartune.jobs.reporting import analyse, write_run_report
 from eartune.jobs.train.findings import losses_kept, losses_on, unmeasured
 from eartune.jobs.train.fitting import Fitting, NothingToHold
+from eartune.jobs.train.moving import followed, model_checksums
+from eartune.jobs.train.planned_rows import PlannedRows
 from eartune.jobs.train.resuming import as_before, differences, different_run, require_agreement, upgraded
 from eartune.jobs.train.run_rules import resumed_rules, stored_rules
 from eartune.jobs.train.saved_model import damage_of
-from eartune.jobs.train.scorer import Decoded, Scorer, scoring_options, shuffled_error
+from eartune.jobs.train.scorer import Decoded, Scorer, assessment, scoring_options, shuffled_error
 from eartune.jobs.train.settings import requested, resolve
 from eartune.jobs.train.styling import Styler
 from eartune.jobs.train.training_data import ScoredSet, TrainingData, gather_data, validation_manifest
@@ -46,12 +48,30 @@ from eartune.results.train import Change, Kept, TrainResult
 from eartune.runtimes.manifest import read_manifest
 from eartune.training.checkpoints import Checkpoints
 from eartune.training.health import diagnose_ignored_audio
+from eartune.training.lost import Lost
 from eartune.training.memory import SMALLER_MODEL
 from eartune.training.processes import Processes
 from eartune.training.run_folder import STAMPS, RunFolder
 from eartune.writing.output import Output
 
+_TURN = threading.RLock()
 
+
+@contextmanager
+def _in_turn() -> Iterator[None]:
+    """Dropout and new weights draw on torch's one generator, so runs side by side would change each other."""
+    if not _TURN.acquire(blocking=False):
+        note(
+            "Another thread is training, so this run waits for it. Runs in separate processes need not wait."
+        )
+        _TURN.acquire()
+    try:
+        yield
+    finally:
+        _TURN.release()
+
+
+@_in_turn()
 def run_training(run: RunOptions, given: dict[str, Any]) -> TrainResult:
     """`given` holds the options of the call and of its config file."""
     if run.tensorboard:
@@ -91,7 +111,11 @@ class _Run:
         rules, changed = scoring_rules(given), list[str]()
         if self.record and not is_untrained:
             rules, changed = resumed_rules(rules, given, self.record)
+        fingerprint = self.record["fingerprint"] if self.record and not is_untrained else {}
+        self.planned = PlannedRows(folder.rows, fingerprint if asked.get("skip_bad") else {})
         require_agreement(processes.on_all(lambda: self._load_and_resolve(asked)))
+        if record := self.record:
+            self.record = processes.on_main(lambda: followed(record, self.settings))
         if self.record and (
             changed := differences(self.record, self.settings, self.data.fingerprint) + changed
         ):
@@ -100,8 +124,9 @@ class _Run:
             processes.on_main(folder.forget)
         if is_untrained:
             self.record = None
+        lost = Lost(processes, self.settings.skip_bad, len(self.data.examples), self.planned.lost)
         self.scorer = Scorer(
-            folder.cache / "predictions", processes, scoring_options(self.settings.decoding()), rules
+            folder.cache / "predictions", processes, scoring_options(self.settings.decoding()), rules, lost
         )
         self.decoded: Decoded | None = None  # the validation rows, if this launch made the model
 
@@ -128,7 +153,7 @@ class _Run:
         for options in (settings, self.run, ScoringOptions.from_keywords(asked)):
             options.require_applicable(self.family.traits, "train")
         corpus = corpus or read(self.run.data, reading, modality=self.family.traits.modality)
-        self.data = gather_data(corpus, self.family, settings, self.run, reading)
+        self.data = gather_data(corpus, self.family, settings, self.run, reading, self.planned)
         self.settings, self.recipe, self.steps = resolve(self.family, self.data)
         return {"settings": asdict(self.settings), "fingerprint": self.data.fingerprint}
 
@@ -143,6 +168,7 @@ class _Run:
         resumed_from = outcome["steps"] if is_finished else self._resume_step(damage)
         if not is_finished:
             self._write_record(None)
+            self.processes.on_main(lambda: self.planned.write(is_new=self.record is None))
         self.can_forget = self.family.learner.can_score(data.examples)
         sets = [*filter(None, [data.validation]), *data.tests]
         befores = [self.scorer.before(self.family, rows) for rows in sets]
@@ -158,7 +184,7 @@ class _Run:
             trained = cache(lambda: self.family)
         names = ["validation"] * bool(data.validation) + distinct_names([rows.name for rows in data.tests])
         analyses = [
-            analyse(name, self._after(rows, trained), before, chose_checkpoint=rows is data.validation)
+            self._analysis(name, rows, before, trained)
             for name, rows, before in zip(names, sets, befores, strict=True)
         ]
         changes = [
@@ -203,6 +229,10 @@ class _Run:
             note(f"The run in {self.folder.path} has no whole checkpoint, so it starts from its first step.")
         return step
 
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        return self.processes.on_main(lambda: model_checksums(self.settings))
+
     def _write_record(self, outcome: dict[str, Any] | None) -> None:
         open_ended = {name for name, option in TrainSettings.declared.items() if option.default is None}
         left_open = open_ended - self.given.keys()
@@ -219,6 +249,8 @@ class _Run:
             "options": stored_options(storable),
             "scoring": stored_rules(self.scorer.rules),
             "fingerprint": self.data.fingerprint,
+            "model_checksums": kept.get("model_checksums") or self.checksums,
+            "folder": str(self.folder.path.resolve()),
             "planned_steps": self.steps,
             "outcome": outcome,
         }
@@ -245,9 +277,15 @@ class _Run:
         if self.data.validation and (manifest := validation_manifest(self.data.validation.examples)):
             Output(self.folder.path, "model").write("validation.jsonl", manifest)
 
-    def _after(self, rows: ScoredSet, trained: Callable[[], Family]) -> Assessment:
-        known = self.decoded if rows is self.data.validation else None
-        return self.scorer.remembered("after", rows, lambda: known or self.scorer.decode(trained(), rows))
+    def _analysis(
+        self, name: str, rows: ScoredSet, before: Decoded | None, trained: Callable[[], Family]
+    ) -> Analysis:
+        scorer, is_validation = self.scorer, rows is self.data.validation
+        known = self.decoded if is_validation else None
+        after = scorer.remembered("after", rows, lambda: known or scorer.decode(trained(), rows))
+        other = assessment(rows, before, scorer.rules, beside=after) if before else None
+        this = assessment(rows, after, scorer.rules, beside=before)
+        return analyse(name, this, other, chose_checkpoint=is_validation)
 
     def _result(
         self, outcome: dict[str, Any], resumed_from: int, changes: list[Change], analyses: Sequence[Analysis]

@@ -4,7 +4,8 @@ import hashlib
 import json
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,14 @@ from eartune.options import DecodeOptions
 from eartune.prediction import Prediction, Word
 from eartune.progress import note
 from eartune.report.analysis import Assessed
-from eartune.scoring.rules import DEFAULT_RULES, Rules
+from eartune.scoring.rules import Rules
+from eartune.training.lost import Lost
 from eartune.training.processes import Processes
 from eartune.writing.atomic import write_atomically
 
 FORMAT_VERSION = 1
 
-Decoded = dict[str, Any]  # JSON: the model's traits, a prediction for each row, and the time they took
+Decoded = dict[str, Any]  # JSON: the model's traits, a prediction for each row that is not lost, and the time
 
 
 def scoring_options(options: DecodeOptions) -> DecodeOptions:
@@ -33,22 +35,26 @@ def scoring_options(options: DecodeOptions) -> DecodeOptions:
     return replace(options, window=None if options.window == "fitted" else options.window)
 
 
+@dataclass
 class Scorer:
-    def __init__(
-        self, folder: Path, processes: Processes, options: DecodeOptions, rules: Rules = DEFAULT_RULES
-    ) -> None:
-        self.folder, self.processes, self.options, self.rules = folder, processes, options, rules
-        self.has_decoded = False
+    folder: Path
+    processes: Processes
+    options: DecodeOptions
+    rules: Rules
+    lost: Lost
+    has_decoded: bool = False
 
     def decode(self, family: Family, rows: ScoredSet) -> Decoded:
         def own_share() -> list[dict[str, Any]]:
-            share = self.processes.shard(rows.examples)
+            share = [rows.examples[place] for place in self.processes.shard(places)]
             return [asdict(prediction) for prediction in predict(family, share, options)] if share else []
 
+        places = self.lost.readable(rows.examples)
         began = time.perf_counter()
         options = with_window(family, [example.seconds for example in rows.examples], self.options)
         shares = self.processes.on_all(own_share)
         size = self.processes.size
+        said = {place: shares[row % size][row // size] for row, place in enumerate(places)}
         traits = family.traits
         traits = replace(
             traits, language=self.options.language or traits.language, task=self.options.task or traits.task
@@ -56,11 +62,11 @@ class Scorer:
         return {
             "format_version": FORMAT_VERSION,
             "traits": asdict(traits),
-            "predictions": [shares[row % size][row // size] for row in range(len(rows.examples))],
+            "predictions": [said.get(place) for place in range(len(rows.examples))],
             "seconds": time.perf_counter() - began,
         }
 
-    def remembered(self, stage: str, rows: ScoredSet, decode: Callable[[], Decoded]) -> Assessment:
+    def remembered(self, stage: str, rows: ScoredSet, decode: Callable[[], Decoded]) -> Decoded:
         """`stage` names the weights. `decode` is called only if these rows were not decoded with them before."""
         key = hashlib.sha256(json.dumps(rows.fingerprint, sort_keys=True).encode()).hexdigest()[:16]
         path = self.folder / f"{stage}-{key}.json"
@@ -69,17 +75,20 @@ class Scorer:
             decoded = decode()
             self.has_decoded = True
             self.processes.on_main(lambda: write_atomically(path, json.dumps(decoded).encode()))
-        return assessment(rows, decoded, self.rules)
+        return decoded
 
-    def before(self, family: Family, rows: ScoredSet) -> Assessment | None:
+    def before(self, family: Family, rows: ScoredSet) -> Decoded | None:
         if not family.learner.can_score(rows.examples):
             return None
         found = self.remembered("before", rows, lambda: self.decode(family, rows))
-        note(f"Before training, {rows.name}: {found.scores.headline()}")
+        note(f"Before training, {rows.name}: {assessment(rows, found, self.rules).scores.headline()}")
         return found
 
 
-def assessment(rows: ScoredSet, decoded: Decoded, rules: Rules) -> Assessment:
+def assessment(rows: ScoredSet, decoded: Decoded, rules: Rules, beside: Decoded | None = None) -> Assessment:
+    """Of the rows that were decoded both here and `beside`, so that the two can be compared."""
+    pairs = zip(decoded["predictions"], (beside or decoded)["predictions"], strict=True)
+    is_scored = [None not in pair for pair in pairs]
     traits = Traits(**{**decoded["traits"], "labels": tuple(decoded["traits"]["labels"])})
     predictions = [
         Prediction(
@@ -89,9 +98,11 @@ def assessment(rows: ScoredSet, decoded: Decoded, rules: Rules) -> Assessment:
                 "probabilities": tuple(fields["probabilities"]),
             }
         )
-        for fields in decoded["predictions"]
+        for fields in compress(decoded["predictions"], is_scored)
     ]
-    return assessment_of(traits, rows.examples, predictions, decoded["seconds"], rules=rules)
+    return assessment_of(
+        traits, [*compress(rows.examples, is_scored)], predictions, decoded["seconds"], rules=rules
+    )
 
 
 def shuffled_error(traits: Traits, scored: Assessed) -> float | None:

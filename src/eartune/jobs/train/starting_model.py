@@ -23,13 +23,14 @@ BLOCK_ROWS = 2048  # that a killed run decodes again, at most
 
 
 class Hypothesis(NamedTuple):
-    text: str  # empty if decoding looped
+    text: str  # empty if decoding looped, or the recording is lost
     language: str | None
 
 
 class StartingModel:
     def __init__(self, family: Family, scorer: Scorer) -> None:
         self.family, self.folder, self.processes = family, scorer.folder, scorer.processes
+        self.scorer = scorer
         # Chosen now, because preparing a model for training changes which windows it claims to know.
         self.options = with_window(family, [], DecodeOptions(window=scorer.options.window))
         self.weights: StoredWeights | None = None  # set once the model's own may have changed
@@ -40,7 +41,7 @@ class StartingModel:
     ) -> list[Hypothesis]:
         """`name` tells apart sets of rows that may have the same texts and lengths."""
         began, found = time.perf_counter(), []
-        scorer = Scorer(self.folder, self.processes, replace(self.options, language=language, task=task))
+        scorer = replace(self.scorer, options=replace(self.options, language=language, task=task))
         for start in range(0, len(examples), BLOCK_ROWS):
             found += self._block(scorer, f"{name} {start}", examples[start : start + BLOCK_ROWS])
         self.seconds += time.perf_counter() - began
@@ -55,7 +56,10 @@ class StartingModel:
         if said is None:
             with self.weights.in_place() if self.weights else nullcontext():
                 decoded = scorer.decode(self.family, ScoredSet("", examples, {}))["predictions"]
-            said = [["" if row["stopped"] else row["text"], row["language"]] for row in decoded]
+            said = [
+                ["" if row["stopped"] else row["text"], row["language"]] if row else ["", None]
+                for row in decoded
+            ]
             content = json.dumps({"format_version": FORMAT_VERSION, "hypotheses": said}).encode()
             self.processes.on_main(lambda: write_atomically(path, content))
         return [Hypothesis(*row) for row in said]

@@ -25,6 +25,7 @@ from eartune.data.tables.splits import role_of
 from eartune.errors import BadRowsError, OptionError
 from eartune.families.family import Family
 from eartune.jobs.strict_audit import strict_audit, warn_of_overlap
+from eartune.jobs.train.planned_rows import PlannedRows
 from eartune.options import Data, DataOptions, DecodeOptions, RunOptions, Seconds, TrainSettings
 from eartune.progress import note, warn
 
@@ -73,7 +74,12 @@ class TrainingData:
 
 
 def gather_data(
-    corpus: Corpus, family: Family, settings: TrainSettings, run: RunOptions, reading: DataOptions
+    corpus: Corpus,
+    family: Family,
+    settings: TrainSettings,
+    run: RunOptions,
+    reading: DataOptions,
+    planned: PlannedRows,
 ) -> TrainingData:
     """Every set is checked before any is refused, so that all faults show in one pass."""
     if corpus.stream and settings.max_steps is None:
@@ -115,6 +121,7 @@ def gather_data(
     taught = for_teaching(corpus, reading.keep_markers)
     taught.problems += nothing_to_learn(corpus.examples)
     if training := audited(taught, partial(family.learner.faults, settings=settings)):
+        training = planned.completed("training", training)
         settings = family.learner.settle(training.examples, settings)
         if labelled := sum(bool(example.labelled_by) for example in training.examples):
             note(f"{labelled:,} of the {len(training.examples):,} rows are model-labelled.")
@@ -124,6 +131,7 @@ def gather_data(
         note(f"Validating on the validation split of {corpus.name}.")
         validation_data = run.data
     validation = None if validation_data is None else other(validation_data, "validation")
+    validation = validation and planned.completed("validation", validation)
     tests = [other(source, "test") for source in _sources(run.test)]
     kept = list(filter(None, map(to_keep, _sources(run.keep))))
     if refusals or training is None:

@@ -141,7 +141,7 @@ class SpeechEncoder(FrameEncoder):
         return Frames(hidden, lengths)
 
     def _transform(self, frames: Frames) -> Tensor:
-        encoder = self.base.encoder
+        encoder = _with_own_positions(self.base.encoder)
         if self.one_at_a_time:
             for norm in self._batch_norms() if encoder.training else ():
                 norm.eval()  # its stored statistics, and not the batch's
@@ -171,6 +171,16 @@ class SpeechEncoder(FrameEncoder):
 
     def _batch_norms(self) -> list[nn.Module]:
         return [module for module in self.base.encoder.modules() if isinstance(module, nn.BatchNorm1d)]
+
+
+def _with_own_positions(encoder: Any) -> Any:
+    """Rotary positions remember their last table, which another thread's clip would replace halfway."""
+    positions = getattr(encoder, "embed_positions", None)
+    if not hasattr(positions, "cached_sequence_length"):
+        return encoder
+    own = copy.copy(encoder)
+    own._modules = {**encoder._modules, "embed_positions": copy.copy(positions)}
+    return own
 
 
 def _shortened(conv: nn.Conv1d, frames: int) -> int:
