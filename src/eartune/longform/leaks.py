@@ -14,7 +14,7 @@ from eartune.longform.silero import WINDOW
 from eartune.longform.voice import in_blocks, windows_in
 
 _FAINT_DB = 15.0  # the least by which a copy lies below the voice
-_LOUD_DB = 20.0  # below a channel's loudest: the windows whose copy stands clear of the noise
+_LOUD_DB = 12.0  # below a channel's loudest: the windows whose copy stands clear of the noise
 _FEWEST = windows_in(1.0)  # of those, to judge by
 _LONGEST_DELAY = windows_in(0.5)
 _EXPLAINED = 0.75  # the most that may be left of a level's spread, once the voice's is taken from it

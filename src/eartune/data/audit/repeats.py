@@ -77,8 +77,8 @@ def shared_rows(
 ) -> Iterator[Problem]:
     """The rows of `other` whose audio, or for a classifier whose text, is trained on."""
     firsts = first_places(np.concatenate([training_digests, other_digests]))[len(training) :]
-    for labelled, place in labelled_over(training, other):
-        firsts[place] = min(firsts[place], labelled)
+    for labelled, real in labelled_over(training, other):
+        firsts[real] = min(firsts[real], labelled)
     for place in np.flatnonzero(firsts < len(training)):
         row = other[int(place)]
         yield Problem.warning(
