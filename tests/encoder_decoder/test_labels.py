@@ -9,7 +9,7 @@ from support.ctc import inputs, items, save_ctc
 from support.encoder_decoder import POSITIONS, save_encoder_decoder
 
 from eartune.data.example import Example
-from eartune.decoding.search import Hypothesis
+from eartune.decoding.hypothesis import Hypothesis
 from eartune.errors import DataError
 from eartune.families.registry import load_family
 from eartune.options import DecodeOptions, LoadOptions, TrainSettings

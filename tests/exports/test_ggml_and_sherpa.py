@@ -21,7 +21,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 import eartune
 from eartune.audio.clip import ArrayClip
 from eartune.data.example import Example
-from eartune.decoding.search import LOOP_TOKENS
+from eartune.decoding.hypothesis import LOOP_TOKENS
 from eartune.families.predictor import Input
 from eartune.jobs.export.long_recording import long_recording
 from eartune.options import DecodeOptions

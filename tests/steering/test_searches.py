@@ -17,7 +17,7 @@ from eartune.decoding.prefix_search import PrefixSearch
 from eartune.decoding.search import CachedStepper, search
 from eartune.options import DecodeOptions, Hotword
 
-PREFERENCE = Preference(per_letter=1.5, slack=3.0)
+PREFERENCE = Preference(per_letter=1.5, toll=1.0, slack=3.0)
 
 
 def bias_of(pieces, *entries):
@@ -104,6 +104,21 @@ def test_a_script_without_spaces_whose_characters_come_in_bytes(decode):
 
 def test_a_decoder_that_hears_nothing_writes_no_hotword():
     assert Heard({"": 0.6, " ramipril": 0.4}).by_decoder(("ramipril", 5.0)) == ""
+
+
+def test_a_long_list_prefers_each_entry_less(decode):
+    heard = Heard(" an", {" apple": 0.9, " ample": 0.1}, " pie")
+    others = ["".join(letters) for letters in itertools.product("bcdfghjk", repeat=4)]
+    assert (decode(heard, "ample"), decode(heard, "ample", *others)) == ("an ample pie", "an apple pie")
+
+
+def test_chinese_matches_in_either_script(decode):
+    assert decode(Heard({"中过": 0.7, "中國": 0.3}, "人"), "中国") == "中國人"
+
+
+def test_a_decoder_is_not_paid_to_say_an_entry_again():
+    heard = Heard(" ramipril", {" now": 0.6, " ramipril": 0.4})
+    assert heard.by_decoder("ramipril") == "ramipril now"
 
 
 def test_a_decoder_keeps_its_own_scores_for_confidences():

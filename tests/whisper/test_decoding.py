@@ -11,7 +11,8 @@ from support.whisper import save_whisper
 
 import eartune
 from eartune.data.example import Example
-from eartune.decoding.search import loop_start, search
+from eartune.decoding.hypothesis import loop_start
+from eartune.decoding.search import search
 from eartune.families.predictor import Input
 from eartune.families.registry import load_family
 from eartune.families.whisper.languages import language_code

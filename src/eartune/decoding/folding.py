@@ -5,6 +5,7 @@ import unicodedata
 from functools import cache
 
 from eartune.scoring.scripts import UNSPACED
+from eartune.scoring.spoken.words import simplified
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _HANGUL = re.compile("[\uac00-\ud7a3]")
@@ -23,6 +24,8 @@ def folded_character(character: str) -> str:
         return ""
     if category[0] not in "LMN" and character not in _SIGNS:
         return " "
+    if unicodedata.name(character, "").startswith("CJK"):  # Whisper writes Chinese in either script
+        return simplified(character)
     return "i" if character in "İı" else unicodedata.normalize("NFKD", character).casefold()
 
 

@@ -1,10 +1,11 @@
 """Following a list of hotwords through whatever pieces a model writes, in any case and any tokenisation.
 
 A search pays a hotword's bonus when its last letter is followed by a word's end. Until then the match has only
-credit, which keeps it in the search and never makes it the answer. So a list changes no text but into its entries.
+credit, which keeps it in the search and never makes it the answer.
 """
 
 import codecs
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +19,11 @@ from numpy.typing import NDArray
 from eartune.decoding.folding import folded_character, stands_alone
 from eartune.options import Hotword
 
+MOST_LETTERS = 11  # that add to a bonus
+FEWEST_ENTRIES = 20  # a shorter list is trusted no more
+MOST_HOPEFUL = 2  # texts that a search keeps, beside its beams, for the hotwords that they have begun
+MOST_TRIED = 64  # tokens of one step
+
 Alphabet: TypeAlias = frozenset[str] | None  # folded; None for a model that spells in bytes, and so anything
 POSSESSIVES = ("'s", "'")
 # Where a name may be heard as one word or as two: Wi-Fi, OpenAI, GPT4.
@@ -27,18 +33,13 @@ _JOINT = re.compile(r"(?<=\w)(?:[-./]+|(?<=[a-z]{2})(?=[A-Z])|(?<=[^\W\d])(?=\d)
 class Preference(NamedTuple):
     """In nats. Each kind of model has its own, for they differ in how sure they are of a wrong word."""
 
-    per_letter: float
+    per_letter: float  # many short words sound alike, and a long one seldom fits by chance
+    toll: float  # taken from each bonus, times the logarithm of the size of the list
     slack: float  # how far behind the best text a match may be, beyond its credit
 
-    def bonus(self, letters: int, weight: float) -> float:
-        # Many short words sound alike, and a long one seldom fits by chance.
-        return weight * self.per_letter * max(0.5, min(letters, MOST_LETTERS) - FREE_LETTERS)
-
-
-FREE_LETTERS = 2
-MOST_LETTERS = 16
-MOST_HOPEFUL = 2
-MOST_TRIED = 64
+    def bonus(self, key: str, weight: float) -> float:
+        letters = len(key) + sum(map(stands_alone, key))  # such a character is a syllable
+        return weight * self.per_letter * min(letters, MOST_LETTERS)
 
 
 def spread(text: str) -> str:
@@ -72,7 +73,9 @@ def _is_accent(character: str) -> bool:
 class _Node:
     children: dict[str, "_Node"] = field(default_factory=dict)
     credit: float = 0.0  # the share of a bonus that the letters so far stand for
-    bonus: float = 0.0  # of the entry that ends here
+    is_within: bool = False  # an entry's own letters, and not just the ending after them
+    entry: str = ""  # that ends here
+    bonus: float = 0.0  # of that entry
     weight: float = 0.0  # of the heaviest entry that passes here
 
 
@@ -90,14 +93,18 @@ class Step(NamedTuple):
     """What one more piece does."""
 
     match: Match
-    earned: float  # the bonuses of the entries that it finishes
+    entry: str  # the one that it finishes, if any
+    earned: float  # the bonus of that entry, before the toll
     weight: float  # of the entries that it begins, continues or finishes; 0 if there is none
     continues: bool  # one of those was begun before it
+    spells: bool  # it adds letters to one that was
 
 
 class Spotter:
     def __init__(self, hotwords: Sequence[Hotword], alphabet: Alphabet, preference: Preference) -> None:
         self.preference = preference
+        # Each entry of a long list is that much less likely to be said.
+        self.toll = preference.toll * math.log(max(len(hotwords), FEWEST_ENTRIES))
         self.heaviest = max(weight for _, weight in hotwords)
         self._root = _Node()
         self._matches: dict[tuple[tuple[_Node, ...], bool, bytes], Match] = {}
@@ -110,25 +117,29 @@ class Spotter:
         self.after: Callable[[Match, bytes], Step] = lru_cache(1 << 18)(self._after)
 
     def at_end(self, match: Match) -> float:
-        return self.after(match, b" ").earned
+        return self.paid(self.after(match, b" "))
+
+    def paid(self, step: Step) -> float:
+        return max(0.0, step.earned - self.toll) if step.entry else 0.0
 
     def _add(self, key: str, weight: float) -> None:
-        node, bonus = self._root, self.preference.bonus(len(key), weight)
+        node, bonus = self._root, self.preference.bonus(key, weight)
         for depth, character in enumerate(key, 1):
             node = _child(node, character, bonus * depth / len(key), weight)
+            node.is_within = True
         for ending in ("", *POSSESSIVES):
             last = node
             for character in ending + " ":
                 last = _child(last, character, bonus, weight)
-            last.bonus = max(last.bonus, bonus)
+            last.entry, last.bonus = key, max(last.bonus, bonus)
 
     def _after(self, match: Match, piece: bytes) -> Step:
         data = match.pending + piece
         text, used = codecs.utf_8_decode(data, "replace", False)
-        nodes = {
-            node: node is not self._root or bool(match.pending) for node in match.nodes
-        }  # whether begun before
-        is_spaced, pending, earned, finished = match.is_spaced, data[used:], 0.0, dict[_Node, bool]()
+        # Each node with whether its entries were begun before this piece.
+        nodes = {node: node is not self._root or bool(match.pending) for node in match.nodes}
+        is_spaced, pending, finished = match.is_spaced, data[used:], dict[_Node, bool]()
+        spells = False
         for character in spread(text):
             if character == " " and is_spaced:
                 continue
@@ -136,8 +147,8 @@ class Spotter:
             nodes = {
                 node.children[character]: old for node, old in nodes.items() if character in node.children
             }
-            earned += max((node.bonus for node in nodes), default=0.0)
-            finished |= {node: old for node, old in nodes.items() if node.bonus}
+            spells |= not is_spaced and any(old and node.is_within for node, old in nodes.items())
+            finished |= {node: old for node, old in nodes.items() if node.entry}
             nodes = {node: old for node, old in nodes.items() if node.children}
             if character in " '":  # as in l'hôpital
                 nodes[self._root] = False
@@ -149,7 +160,16 @@ class Spotter:
         key = (tuple(nodes), is_spaced, pending)
         touched = going | finished
         weight = max((node.weight or 1.0 for node in touched), default=0.0)
-        return Step(self._matches.setdefault(key, Match(*key, credit)), earned, weight, any(touched.values()))
+        last = max(finished, key=lambda node: node.bonus, default=self._root)
+        match = self._matches.setdefault(key, Match(*key, credit))
+        return Step(
+            match,
+            last.entry,
+            last.bonus,
+            weight,
+            any(touched.values()),
+            spells or bool(pending and any(going.values())),
+        )
 
 
 def _child(node: _Node, character: str, credit: float, weight: float) -> _Node:

@@ -16,9 +16,9 @@ Scores: TypeAlias = NDArray[np.float32]  # (frames, vocabulary) log-probabilitie
 
 BEAMS = 32
 WIDTH = 10.0  # nats behind the best prefix, past which another is dropped
-DEEPEST = 16.0  # nats below a frame's best token, past which none is tried
+DEEPEST = 24.0  # nats below a frame's best token, past which none is tried
 MOST_TRIED = 10  # tokens of one frame
-MOST_HOPEFUL = 4  # prefixes that are kept, beside the beams, for a hotword that they have begun
+MOST_HOPEFUL = 8  # prefixes that are kept, beside the beams, for a hotword that they have begun
 _LARGEST_EXPONENT = 200.0
 
 
@@ -116,7 +116,8 @@ class PrefixSearch:
     def _child(self, prefix: _Prefix, token: int) -> _Prefix:
         context, match, gain, is_listed = prefix.context, prefix.match, 0.0, False
         if self.bias and prefix.match:
-            match, gain, _, is_listed = self.bias.after(prefix.match, token)
+            step = self.bias.after(prefix.match, token)
+            match, gain, is_listed = step.match, self.bias.spotter.paid(step), step.continues
         if self.fusion and context:
             context, fused = self.fusion.after(context, self.fusion.folded(self.pieces[token]), is_listed)
             gain += fused

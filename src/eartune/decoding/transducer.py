@@ -84,7 +84,7 @@ def search(
         logits = network.join(frames, torch.stack([path.prediction for path in paths])).float()
         size = logits.shape[1] - len(rules.durations)
         scores, waits = logits[:, :size].log_softmax(1), _waits(logits[:, size:], rules, beams)
-        table = scores.cpu().numpy() if bias else [None] * len(paths)
+        table = scores.cpu().numpy() if bias else np.empty((len(paths), 0), np.float32)
         for (row, _), path, tokens, own_waits, all_scores in zip(
             due, paths, _best(scores, beams), waits, table, strict=True
         ):
@@ -153,8 +153,9 @@ def _biased(
         tried[rules.blank] = float(scores[rules.blank])
     others = [(token, score, *wait) for token, score in tried.items() if token not in own for wait in waits]
     for move in others if path.is_hopeful else moves + others:
-        match, earned, weight, continues = bias.after(path.match, move[0])
-        if move[0] in own or continues or (weight and not path.is_hopeful):
+        step = bias.after(path.match, move[0])
+        if move[0] in own or step.continues or (step.weight and not path.is_hopeful):
+            match, earned = step.match, bias.spotter.paid(step)
             moved = _moved(path, *move, rules, frames)
             earned += bias.spotter.at_end(match) if moved.frame == frames else 0.0
             is_hopeful = move[0] not in own and not earned

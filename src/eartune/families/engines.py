@@ -5,7 +5,8 @@ from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from torch import Tensor
 
-from eartune.decoding.search import Hypothesis, Stepper
+from eartune.decoding.hypothesis import Hypothesis
+from eartune.decoding.search import Stepper
 from eartune.decoding.transducer import Transducer
 from eartune.families.predictor import Input
 from eartune.models.batch import Batch

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 from torch import nn
 
 from eartune.data.example import Example
-from eartune.decoding.search import LOOP_REPEATS, LOOP_TOKENS, MAX_PERIOD
+from eartune.decoding.hypothesis import LOOP_REPEATS, LOOP_TOKENS, MAX_PERIOD
 from eartune.decoding.spelling import Spelling
 from eartune.decoding.transducer import TransducerRules
 from eartune.decoding.words import Emission

@@ -6,7 +6,7 @@ from typing import Self
 import transformers
 from transformers import PretrainedConfig, PreTrainedModel
 
-from eartune.decoding.search import token_limit
+from eartune.decoding.hypothesis import token_limit
 from eartune.errors import ModelError, OptionError
 from eartune.families.encoder_decoder import export
 from eartune.families.encoder_decoder.decoder import require_decoder

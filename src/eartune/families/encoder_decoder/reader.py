@@ -9,8 +9,10 @@ from statistics import fmean
 from typing import Any
 
 from eartune.data.example import Example
-from eartune.decoding.hotwords import Alphabet, Bias, Preference, alphabet_of, spotter_of
-from eartune.decoding.search import Hypothesis, search
+from eartune.decoding.beams import PREFERENCE
+from eartune.decoding.hotwords import Alphabet, Bias, alphabet_of, spotter_of
+from eartune.decoding.hypothesis import Hypothesis
+from eartune.decoding.search import search
 from eartune.decoding.spelling import Spelling
 from eartune.families.engines import StepEngine
 from eartune.families.predictor import Input, Traits
@@ -19,7 +21,6 @@ from eartune.options import SAMPLING_RATE, DecodeOptions
 from eartune.prediction import Prediction, Word
 
 MAX_SECONDS = 30.0  # longer audio is cut before it is transcribed, so it is not trained on either
-PREFERENCE = Preference(per_letter=3.0, slack=3.0)
 
 
 @dataclass

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from eartune.data.example import Example
-from eartune.decoding.search import token_limit
+from eartune.decoding.hypothesis import token_limit
 from eartune.decoding.spelling import Spelling
 from eartune.families.exportable import DecodingRules, WhisperCheckpoint, limits_table
 from eartune.families.predictor import Traits

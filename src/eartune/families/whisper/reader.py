@@ -13,8 +13,10 @@ import torch
 from torch import Tensor
 
 from eartune.data.example import Example, Problem
-from eartune.decoding.hotwords import Bias, Preference, spotter_of
-from eartune.decoding.search import Hypothesis, search, token_limit
+from eartune.decoding.beams import PREFERENCE
+from eartune.decoding.hotwords import Bias, spotter_of
+from eartune.decoding.hypothesis import Hypothesis, token_limit
+from eartune.decoding.search import search
 from eartune.decoding.spelling import part_of_character
 from eartune.errors import OptionError
 from eartune.families.engines import SearchEngine, StepEngine, TimesTokens
@@ -32,7 +34,6 @@ Engine: TypeAlias = StepEngine[Any] | SearchEngine[Any]
 UNSPACED_LANGUAGES = frozenset({"zh", "ja", "th", "lo", "my", "km", "yue", "bo"})
 # The audio, padding included, that a CPU encodes and decodes at once. It bounds the cached keys and values.
 SECONDS_AT_ONCE: Seconds = 360.0
-PREFERENCE = Preference(per_letter=3.0, slack=3.0)
 
 
 class WhisperReader(Reader[Engine]):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import WhisperFeatureExtractor
 
-from eartune.decoding.search import Hypothesis, guarded
+from eartune.decoding.hypothesis import Hypothesis, guarded
 from eartune.errors import OptionError, import_extra
 from eartune.families.engines import Alignment
 from eartune.families.predictor import Input, Predictor

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from eartune.audio.clip import Samples
-from eartune.decoding.search import Hypothesis, guarded
+from eartune.decoding.hypothesis import Hypothesis, guarded
 from eartune.errors import OptionError
 from eartune.families.predictor import Input, Predictor
 from eartune.families.reader import Pipeline

@@ -11,7 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from eartune.audio.clip import Samples
-from eartune.decoding.search import TOKENS_PER_SECOND, guarded
+from eartune.decoding.hypothesis import TOKENS_PER_SECOND, guarded
 from eartune.decoding.spelling import Spelling
 from eartune.decoding.words import Emission
 from eartune.errors import OptionError

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eartune.decoding.search import TOKENS_PER_SECOND
+from eartune.decoding.hypothesis import TOKENS_PER_SECOND
 from eartune.families.exportable import WhisperCheckpoint
 from eartune.runtimes import tracing
 from eartune.runtimes.sherpa_onnx.graphs import write_graph

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from eartune.decoding.ctc import best_path
-from eartune.decoding.search import loop_start
+from eartune.decoding.hypothesis import loop_start
 from eartune.families.exportable import DETECT, Classify, EncodeAndStep, FramesToText
 from eartune.families.predictor import Traits
 from eartune.options import SAMPLING_RATE

@@ -56,7 +56,7 @@ def _letters(code: str) -> Translation:
         if letter.isdecimal():
             return str(unicodedata.decimal(letter))
         if code != "ja" and unicodedata.name(letter, "").startswith("CJK"):
-            return _simplified(letter)
+            return simplified(letter)
         return _ALIKE.get(letter, letter if code == "ug" else _ARABIC.get(letter, letter))
 
     return Translation(usual)
@@ -65,7 +65,7 @@ def _letters(code: str) -> Translation:
 _converter = cache(OpenCC)
 
 
-def _simplified(letter: str) -> str:
+def simplified(letter: str) -> str:
     """One character at a time: converting by phrase would turn the same character two ways in two texts."""
     if letter in _HAN:
         return _HAN[letter]
