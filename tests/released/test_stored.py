@@ -13,6 +13,8 @@ from released import stored
 from safetensors.torch import load_file, save_file
 
 import eartune
+from eartune.results.scores import Normalizer
+from eartune.scoring import rules
 
 # Of the weights' root mean square difference. Other vector instructions move them by about 1e-8.
 TOLERANCE = 2e-6
@@ -86,6 +88,24 @@ def test_a_run_keeps_its_recipe_when_it_goes_on_and_when_it_is_repeated(unpacked
         settings = read(result.model.parent / "run.json")["settings"]
         assert (result.blend, result.labelling_seconds) == (0, 0)
         assert all(settings[name] == before["settings"][name] for name in ("lr", "window"))
+
+
+@pytest.mark.parametrize("release", ["0.1.0"])
+def test_a_run_goes_on_choosing_checkpoints_by_its_own_normaliser(unpacked, monkeypatch):
+    def validations(run):
+        return [line["wer"] for line in stored.json_lines(f"{run}/metrics.jsonl") if "wer" in line]
+
+    # The stored texts are too plain to tell the versions apart, so today's is made to forgive everything.
+    monkeypatch.setitem(rules.OWN, rules.DEFAULT, lambda text, language: "alike")
+    run = unpacked["runs"]["ctc"]
+    result = stored.train(run["options"], "half/ctc")
+    assert (result.after.normalizer, result.best_step) == (Normalizer("basic", 1), run["result"]["best_step"])
+    assert validations("half/ctc") == validations("finished/ctc")
+    assert stored.train(run["options"], "half/ctc").after == result.after  # from the record as it is now
+    with pytest.raises(eartune.OptionError, match="--normalizer was default"):
+        stored.train(run["options"], "half/ctc", normalizer="spoken")
+    stored.train(run["options"], "new", max_steps=1)
+    assert validations("new") == [0]
 
 
 @every_release

@@ -235,7 +235,8 @@ class _Run:
 
     def _write_record(self, outcome: dict[str, Any] | None) -> None:
         open_ended = {name for name, option in TrainSettings.declared.items() if option.default is None}
-        left_open = open_ended - self.given.keys()
+        # Also the settings that an older run had no say in, or its next launch would have to name them.
+        left_open = open_ended.union((self.record or {}).get("chosen_by_eartune", ())) - self.given.keys()
         # A launch that left these out keeps the first one's, so that --config repeats the run.
         earlier = (self.record or {}).get("options", {})
         storable = {name: earlier.get(name) for name in ScoringOptions.declared} | self.given
