@@ -157,6 +157,7 @@ def test_a_verdict_says_how_much_is_only_spelling():
     assert (learnt.value, learnt.spelling, learnt.without_spelling.verdict) == (-0.5, 0, "better")
     assert "Better, but mostly in spelling" in spelt.sentence()
     assert "-50.0 is only spelling" in spelt.sentence()
+    assert repr(eartune.Evaluation(tuned.scores, digits.scores, spelt)).endswith("but mostly in spelling>")
     assert learnt.sentence().endswith("None of that is only spelling.")
     titles = [headline(Report("a", "b", [analyse("rows", tuned, other)])) for other in (digits, deaf)]
     assert titles == ["Better than b, but mostly in spelling", "Better than b"]

@@ -41,7 +41,8 @@ class _Compared(Measured):
     def _brief(self) -> str:
         if not self.against or not self.difference:
             return self.scores.brief()
-        return f"{self.scores.brief()}; the other model {self.against.headline()}; {self.difference.verdict}"
+        verdict = self.difference.qualified_verdict()
+        return f"{self.scores.brief()}; the other model {self.against.headline()}; {verdict}"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -212,6 +212,9 @@ class Difference(Measured):
             return False
         return rest.value / self.value < 0.5
 
+    def qualified_verdict(self) -> str:
+        return self.verdict + ", but mostly in spelling" * self.is_mostly_spelling
+
     def sentence(self) -> str:
         has_changed = self.improved or self.worsened
         return f"{self.verdict_sentence()} {self.of_spelling() if has_changed else ''}".rstrip()
@@ -219,8 +222,7 @@ class Difference(Measured):
     def verdict_sentence(self) -> str:
         if not self.improved and not self.worsened:
             return f"{self.verdict.capitalize()}: every row has as many errors with one model as the other."
-        verdict = self.verdict.capitalize() + ", but mostly in spelling" * self.is_mostly_spelling
-        return f"{verdict}: {METRIC_NAMES[self.metric]} {self._points()}."
+        return f"{self.qualified_verdict().capitalize()}: {METRIC_NAMES[self.metric]} {self._points()}."
 
     def of_spelling(self) -> str:
         """How much of the change is only spelling."""

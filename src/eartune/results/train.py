@@ -65,4 +65,6 @@ class TrainResult(Record):
     def __repr__(self) -> str:
         scores = " to ".join(each.headline() for each in (self.before, self.after) if each)
         validation = f"; validation {scores}" if scores else ""
+        if self.difference and self.difference.is_mostly_spelling:
+            validation += ", mostly in spelling"
         return f"<TrainResult: {self.steps:,} steps{validation}; {self.model}>"
