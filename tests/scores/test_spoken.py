@@ -46,11 +46,22 @@ SOUND_ALIKE = """
     en: ten thirty = 10:30; ten o'clock = 10:00; nine oh five a m = 9:05 AM; three quarters = 3/4; a half = 1/2
     en: m p three = MP3; covid nineteen = COVID-19; b twelve = B12; five milligrams = 5mg; mister Li = Mr. Li
     en: um we uh left = we left; mm-hmm yes = yes; 1 2 3 4 5 6 7 8 9 0 1 2 = 123456789012
+    en: a dollar fifty = $1.50; two million dollars = $2M; five thousand dollars = $5K; fifty cents = 50¢
+    en: two and a half million = 2.5 million; one third = ⅓; four by four = 4x4; 4155552671 = 415.555.2671
+    en: Henry the Eighth = Henry VIII; World War Two = World War II; chapter 14 = chapter XIV
+    de: drei Euro fünfzig = 3,50 €; drei Euro fünfzig = 3,50 Euro; zehn Uhr dreißig = 10.30 Uhr; zweieinhalb = 2,5
     de: einundzwanzig = 21; neunzehnhundertneunzig = 1990; hundert eins = 101; am dritten Mai = am 3. Mai
     de: drei Komma fünf = 3,5; eintausend = 1.000; zehn Uhr dreißig = 10:30 Uhr; äh ja = ja; fünf Euro = 5 €
     German: vierzig Kisten = 40 Kisten
     fr: quatre-vingt-douze = 92; septante = 70; dix mille = 10 000; cinq pour cent = 5 %; le premier = le 1er
-    fr: deux cents = 200; dix heures trente = 10h30; vingt et une = 21
+    fr: deux cents = 200; dix heures trente = 10h30; vingt et une = 21; dix-neuvième siècle = XIXe siècle
+    fr: trois euros cinquante = 3,50 €; cœur = coeur; zéro six douze trente-quatre cinquante-six = 06.12.34.56
+    pt: dez reais = R$ 10; dez reais = R$10; primeiro = 1°
+    nl: vijf euro = € 5
+    sv: fem procent = 5 %
+    vi: một trăm linh năm = 105; một ngàn = 1000
+    ru: три целых пять десятых = 3,5; ноль целых пять сотых = 0,05
+    zh: 一百二 = 120; 一万五 = 15000
     spa: mil novecientos noventa = 1990; doscientas casas = 200 casas; veintiún años = 21 años
     ru: в тысяча девятьсот девяностом году = в 1990 году; двух дней = 2 дней; пятый = 5-й; ещё = еще
     ar: ثلاثة وعشرين = 23; خمس = ٥; ثلاثمائة = 300; مئة = 100; مسؤول = مسوول; مدرسة = مدرسه
@@ -59,7 +70,7 @@ SOUND_ALIKE = """
     ja: 千九百九十年 = 1990年
     ko: 세 개 = 3개
     hi: पाँच सौ = ५००; ज़रा = जरा
-    tr: yüzde elli = %50; bin dokuz yüz doksan = 1990
+    tr: yüzde elli = %50; bin dokuz yüz doksanda = 1990'da
     th: ยี่สิบเอ็ด = 21
     fa: می‌روم = می روم; بیست و یک = ۲۱
 """
@@ -69,6 +80,11 @@ DIFFERENT = """
     en: third = 3; three = 3rd; $5 = €5; 5 mm = 5; 5% = 5; twenty five = 20:05; 10:05 = 105; nineteen = 1990
     en: one hundred twenty five = 100.25; 2 million = 2,000; we'll = well; seven hundred = seven; two hundred = 100
     en: vierzig = 40; to = 2; 1,000 = 1,0000; 3,5 = 35
+    en: Henry the Seventh = Henry VIII; one = I; two and a half = 2.25; two million dollars = $2K; second = 2°
+    en: a dollar = $2; a = $1; 01.02.2024 = 01022024; five ten = 5.1; one point five = 1.05
+    de: drei Euro fünfzig = 3,05 €; drei Euro fünfzig = 3,50 Dollar; zehn Uhr dreißig = 10.13 Uhr
+    ru: три целых пять сотых = 3,5; три целых пять десятых = 3,05
+    zh: 一百二 = 102; 一万五 = 10005; 一千五 = 150
     de: dreizehn = 310; er kam um acht = kam acht; 1,000 = 1000; zwölf = 21; forty = 40
     fr: quatre-vingts = 420; soixante-dix = 6010; quatre-vingt-douze = 8012
     zh: 三十五 = 315; 十五 = 105; 一九九 = 1990; 二十 = 210; 买 = 賣

@@ -12,8 +12,18 @@ from eartune.scoring.spoken.wording import DECIMAL_POINT, wording_of
 
 LONGEST_TOKEN = 64  # characters; a longer one is only ever itself
 
-_MONEY = "$€£¥₹₽₩₺"
-_NUMERAL = re.compile(rf"(-?)([{_MONEY}%]?)((?:\d+|(?<!\w)(?=\.))(?:[.,:/]\d+)+|\d+)([{_MONEY}%]?)")
+_MONEY = re.compile(r"r\$|us\$|[$€£¥₹₽₩₺]")
+_SIGN = f"({_MONEY.pattern}|%|)"
+_NUMERAL = re.compile(rf"(-?){_SIGN}((?:\d+|(?<!\w)(?=\.))(?:[.,:/]\d+)+|\d+){_SIGN}")
+_SHORT_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
+_TELEPHONE = re.compile(r"(?=.{11})\d{2,4}(\.\d{2,4}){2,}")  # longer than a date
+# From 2 to 39. One letter alone is more often a word or an initial.
+_ROMAN = {
+    letters: 10 * tens + ones
+    for tens in range(4)
+    for ones, ending in enumerate(["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"])
+    if len(letters := "x" * tens + ending) > 1
+}
 _TIME = re.compile(r"([01]?\d|2[0-4]):([0-5]\d)")
 _MONTH = re.compile("january|february|march|april|may|june|july|august|september|october|november|december")
 _CYRILLIC_ENDING = re.compile("[а-я]{1,2}")  # of an ordinal, after a hyphen
@@ -21,11 +31,18 @@ _ENGLISH_PARTS = {"2": "half|halves", "4": "quarter|quarters"}
 has_digit = re.compile(r"\d").search
 
 
+@cache
+def readable_words(code: str) -> frozenset[str]:
+    """Those without a digit that may be said otherwise."""
+    centuries = [f"{letters}e" for letters in _ROMAN] if code == "fr" else []
+    return frozenset([*wording_of(code).signs, *_ROMAN, *centuries])
+
+
 def readings_in(words: Sequence[str], code: str) -> Iterator[tuple[int, Node, int]]:
     """Other ways to say some of the words, each between the places where it starts and ends."""
-    signs = wording_of(code).signs
+    readable = readable_words(code)
     for start, word in enumerate(words):
-        if len(word) <= LONGEST_TOKEN and (word in signs or has_digit(word)):
+        if len(word) <= LONGEST_TOKEN and (word in readable or has_digit(word)):
             for node, end in _readings_at(words, start, code):
                 yield start, node, end
 
@@ -33,13 +50,24 @@ def readings_in(words: Sequence[str], code: str) -> Iterator[tuple[int, Node, in
 def _readings_at(words: Sequence[str], start: int, code: str) -> Iterator[tuple[Node, int]]:
     word = words[start]
     yield _reading(word, code), start + 1
-    if not (numeral := _NUMERAL.fullmatch(word)):
-        return
     reader, following = _reader(code), words[start + 1] if start + 1 < len(words) else ""
+    if not (numeral := _NUMERAL.match(word)):
+        if number := _ROMAN.get(word.removesuffix("e")):
+            yield reader.roman(number), start + 1
+        elif _MONEY.fullmatch(word) and _NUMERAL.fullmatch(following[:LONGEST_TOKEN]):
+            yield _reading(word + following, code), start + 2  # € 5
+        return
+    if ending := word[numeral.end() :]:
+        if reader.is_english and ending in _SHORT_SCALES:
+            yield reader.scaled(numeral, _SHORT_SCALES[ending]), start + 1
+        return
+    time = word.replace(".", ":")
     if following in reader.numbers.scales:
         yield reader.scaled(numeral, following), start + 2
-    elif _TIME.fullmatch(word) and (following,) in reader.numbers.phrases(reader.numbers.wording.hours):
-        yield _reading(word, code), start + 2  # 10:30 Uhr
+    elif _TIME.fullmatch(time) and (following,) in reader.numbers.phrases(reader.numbers.wording.hours):
+        yield _reading(time, code), start + 2  # 10:30 Uhr
+    elif word == numeral[3] and following in reader.currencies:
+        yield _reading(word + reader.currencies[following], code), start + 2  # 3,50 Euro
     elif _CYRILLIC_ENDING.fullmatch(following):
         yield reader.suffixed(word, following, END), start + 2
     elif (
@@ -74,9 +102,24 @@ class _Reader:
     def __init__(self, numbers: Numbers) -> None:
         self.numbers, self.is_english = numbers, numbers.code == "en"
         self._groups = cache(self._group)
+        self.currencies = {  # each sign, by itself and by its names
+            phrase[0]: sign
+            for sign in filter(_MONEY.fullmatch, numbers.wording.signs)
+            for phrase in [(sign,), *numbers.signs(sign)]
+            if len(phrase) == 1
+        }
 
     def letters(self, letters: str, then: Node) -> Node:
-        return say_any([(letters,), *self.numbers.signs(letters)], then) if letters else then
+        if not letters:
+            return then
+        # Turkish parts a numeral from its ending with an apostrophe, and a number word not.
+        return say_any([(letters,), (letters.lstrip("'") or letters,), *self.numbers.signs(letters)], then)
+
+    def roman(self, number: int) -> Node:
+        """`World War II`, `Henry VIII`."""
+        ordinal = either(self._phrase(phrase, END) for phrase in self.numbers.ordinals(number))
+        named = [say(("the",), ordinal)] if self.is_english else []
+        return either([self._whole(str(number), END), ordinal, *named])
 
     def numeral(self, numeral: re.Match[str], then: Node) -> Node:
         minus, before, digits, after = numeral.groups()
@@ -97,7 +140,9 @@ class _Reader:
         """`3rd`, `1er`, `5-й`, `1990s`. `as_written` adds the numeral with that ending."""
         if not digits.isdecimal() or len(digits) > LONGEST:
             return Node()
-        ending = ending.lstrip("'").translate(str.maketrans("ºª", "oa"))
+        if ending == "°" and not self.numbers.wording.degree_is_ordinal:
+            return Node()
+        ending = ending.lstrip("'").translate(str.maketrans("º°ª", "ooa"))
         if self.is_english and ending == "s" and (decade := re.fullmatch(r"(\d\d)?(\d0)", digits)):
             tens = self.numbers.cardinals(int(decade[2]) or 100)[0][-1]
             node = say((re.sub("y$", "ie", tens) + "s",), then, True)
@@ -116,16 +161,19 @@ class _Reader:
             self._digits(digits, self.letters(sign, then)),
             self.letters(sign, self._digits(digits, then)),
         ]
-        if sign in _MONEY and (price := re.fullmatch(r"(\d+)\.(\d\d)", self._value(digits))):
+        if sign != "%" and (price := re.fullmatch(r"(\d+)(?:\.(\d\d))?", self._value(digits))):
             coins = self.numbers.phrases("cents|cent|pence|centimes|centavos|céntimos")
-            cents, named = str(int(price[2])), say_any(coins, then)
+            cents, named = str(int(price[2] or 0)), say_any(coins, then)
             if int(cents):
                 rest = say_any(
                     self.numbers.phrases("|and|und|et|con|e"), self._whole(cents, either([named, then]))
                 )
             else:
                 rest = then
-            ways.append(self._whole(price[1], say_any(self.numbers.signs(sign), rest)))
+            unit = say_any(self.numbers.signs(sign), rest)
+            ways.append(self._whole(price[1], unit))
+            if self.is_english and price[1] == "1":
+                ways.append(say(("a",), unit))
             if price[1] == "0":
                 ways.append(self._whole(cents, named))
             elif self.is_english and int(cents) and len(price[1]) < 3:
@@ -141,14 +189,25 @@ class _Reader:
             whole, _, decimals = value.partition(".")
             if not decimals:
                 return either([*ways, self._whole(whole, then)])
-            rest = say_any([*self.numbers.point, (".",)], self._whole(decimals, then))
+            wording, phrases = self.numbers.wording, self.numbers.phrases
+            places = (
+                phrases(wording.places[len(decimals) - 1]) if len(decimals) <= len(wording.places) else ()
+            )
+            fraction = [self._whole(decimals, then)]
+            if places:
+                fraction.append(self._whole(str(int(decimals)), say_any(places, then)))
+            rest = say_any([*self.numbers.point, (".",)], either(fraction))
             ways += [self._whole(whole, rest), *([rest] if whole == "0" else [])]
+            if decimals == "5" and wording.and_a_half:
+                ways.append(self._whole(whole, say_any(phrases(wording.and_a_half), then)))
             if self.is_english and whole != "0" and len(whole) < 3 and len(decimals) == 2:
                 ways.append(self._in_pairs(whole, decimals, then))
         elif time := _TIME.fullmatch(digits):
             ways.append(self._time(time[1], time[2], then))
         else:
             ways.append(self._parts(digits, then))
+            if _TELEPHONE.fullmatch(digits):
+                ways.append(say(tuple(digits.split(".")), then))
         return either(ways)
 
     def _value(self, digits: str) -> str:
@@ -209,6 +268,8 @@ class _Reader:
                 phrases += numbers.ordinals(number)
             if len(digits) == 4 and digits[1] != "0":
                 phrases += self._in_hundreds(number)
+            if numbers.wording.drops_last_scale and re.fullmatch("[1-9]{2}0{1,3}", digits):
+                phrases += [phrase[:-1] for phrase in numbers.cardinals(number)]
             ways += [self._phrase(phrase, then) for phrase in phrases]
         return either(ways)
 

@@ -11,19 +11,16 @@ from typing import TypeAlias
 from eartune.scoring.align import edits
 from eartune.scoring.phrases import Phrase
 from eartune.scoring.spoken.lattice import Node
-from eartune.scoring.spoken.readings import has_digit, readings_in
-from eartune.scoring.spoken.wording import wording_of
+from eartune.scoring.spoken.readings import has_digit, readable_words, readings_in
 
 Place: TypeAlias = int | tuple[Node, int]  # before a word; or inside a reading, with the place of its end
 Step: TypeAlias = tuple[str, bool, Place]  # as an `Arc`
 State: TypeAlias = tuple[Place, Place]
 
-JOINING_GAP = (
-    2  # equal words between two errors, which may be equal by chance: the `and` of `a hundred and two`
-)
-BEAM = (
-    12  # states kept for each number of errors, so that the time grows with a stretch and not with its square
-)
+# Equal words between two errors, which may be equal by chance: the `and` of `a hundred and two`.
+JOINING_GAP = 2
+# States kept for each number of errors, so that the time grows with a stretch and not with its square.
+BEAM = 12
 
 
 def respelt(
@@ -66,7 +63,7 @@ def _has_readings(ours: list[str], theirs: list[str], codes: tuple[str, ...]) ->
     words = ours + theirs
     if has_digit(joined := "".join(words)):
         return len(words) > 2 or not joined.isdecimal()
-    return any(not wording_of(code).signs.keys().isdisjoint(words) for code in codes)
+    return any(not readable_words(code).isdisjoint(words) for code in codes)
 
 
 def _joins(words: list[str], others: list[str]) -> bool:

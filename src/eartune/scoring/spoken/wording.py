@@ -9,34 +9,19 @@ class Wording:
     fillers: str = ""  # a pattern for whole words
     unspaced_fillers: str = ""
     signs: Mapping[str, str] = field(default_factory=dict)  # and abbreviations
-    variants: Mapping[str, str] = field(
-        default_factory=dict
-    )  # a pattern in a number word, and what else it may be
+    variants: Mapping[str, str] = field(default_factory=dict)  # of a pattern in a number word
     point: str = ""  # besides CLDR's word for the decimal sign
+    places: tuple[str, ...] = ()  # tenths, hundredths and so on, where they are said after decimals
+    and_a_half: str = ""
     hours: str = ""  # between hours and minutes
     minutes: str = ""
     marks_ordinals: bool = False  # so that a bare numeral is not read as one
+    degree_is_ordinal: bool = False  # 1° is typed for 1º
+    drops_last_scale: bool = False  # 120 is also "one hundred two"
 
 
-DECIMAL_POINT = {
-    "ar",
-    "en",
-    "fa",
-    "fil",
-    "ga",
-    "he",
-    "hi",
-    "ja",
-    "ko",
-    "ms",
-    "mt",
-    "my",
-    "ne",
-    "sw",
-    "ta",
-    "th",
-}
-DECIMAL_POINT |= {"am", "bn", "cy", "gu", "kn", "ml", "mr", "pa", "te", "ur", "yue", "zh"}
+_POINTED = "am ar bn cy en fa fil ga gu he hi ja kn ko ml mr ms mt my ne pa sw ta te th ur yue zh"
+DECIMAL_POINT = frozenset(_POINTED.split())  # the others write a comma
 
 _CHINESE = Wording(
     unspaced_fillers="[嗯呃]",
@@ -53,6 +38,7 @@ _CHINESE = Wording(
     hours="点|时",
     minutes="分",
     marks_ordinals=True,
+    drops_last_scale=True,
 )
 _WORDINGS = {
     "en": Wording(
@@ -60,6 +46,8 @@ _WORDINGS = {
         signs={
             "%": "percent",
             "$": "dollars|dollar",
+            "us$": "us dollars|dollars|dollar",
+            "¢": "cents|cent",
             "€": "euros|euro",
             "£": "pounds|pound",
             "¥": "yen|yuan",
@@ -67,6 +55,8 @@ _WORDINGS = {
             "-": "negative",
             "+": "plus",
             "=": "equals",
+            "×": "times|by",
+            "x": "times|by",
             "°": "degrees|degree",
             "°c": "degrees celsius",
             "°f": "degrees fahrenheit",
@@ -80,6 +70,8 @@ _WORDINGS = {
             "mr": "mister",
             "mrs": "missus",
             "dr": "doctor",
+            "prof": "professor",
+            "jr": "junior",
             "st": "saint|street",
             "vs": "versus",
             "etc": "et cetera",
@@ -87,6 +79,7 @@ _WORDINGS = {
         },
         variants={"^zero$": "oh|o|nought|naught", "^and$": ""},
         point="dot",
+        and_a_half="and a half",
         marks_ordinals=True,
     ),
     "de": Wording(
@@ -94,6 +87,7 @@ _WORDINGS = {
         signs={"%": "prozent", "€": "euro", "$": "dollar", "°": "grad", "km": "kilometer", "dr": "doktor"},
         variants={"^zwei$": "zwo"},
         point="punkt",
+        and_a_half="einhalb|und einhalb",
         hours="uhr|",
     ),
     "es": Wording(
@@ -106,6 +100,8 @@ _WORDINGS = {
             "sr": "señor",
         },
         point="punto|con",
+        and_a_half="y medio|y media",
+        degree_is_ordinal=True,
         hours="y|",
         marks_ordinals=True,
     ),
@@ -117,9 +113,11 @@ _WORDINGS = {
             "$": "dollars|dollar",
             "°": "degrés",
             "h": "heures|heure",
+            "mme": "madame",
         },
         variants={"^(cent|vingt)s$": r"\1", "^(cent|vingt)$": r"\1s", "^mille$": "mil"},
         point="point",
+        and_a_half="et demi|et demie",
         hours="heures|heure|h",
         marks_ordinals=True,
     ),
@@ -127,14 +125,18 @@ _WORDINGS = {
         fillers="e+h+m+|uhm",
         signs={"%": "per cento", "€": "euro", "$": "dollari|dollaro", "°": "gradi"},
         point="punto",
+        and_a_half="e mezzo|e mezza",
+        degree_is_ordinal=True,
         hours="e|",
         marks_ordinals=True,
     ),
     "pt": Wording(
         fillers="ahn|hã|hum",
-        signs={"%": "por cento", "€": "euros|euro", "$": "dólares|dólar", "°": "graus"},
+        signs={"%": "por cento", "€": "euros|euro", "$": "dólares|dólar", "r$": "reais|real", "°": "graus"},
         variants={"^catorze$": "quatorze"},
         point="ponto",
+        and_a_half="e meio|e meia",
+        degree_is_ordinal=True,
         hours="e|horas e|h",
         marks_ordinals=True,
     ),
@@ -146,7 +148,9 @@ _WORDINGS = {
         marks_ordinals=True,
     ),
     "pl": Wording(fillers="yy+|ee+", signs={"%": "procent", "€": "euro"}),
-    "tr": Wording(fillers="ıı+|ee+", signs={"%": "yüzde", "€": "avro|euro", "$": "dolar", "₺": "lira"}),
+    "tr": Wording(
+        fillers="ıı+|ee+", signs={"%": "yüzde", "€": "avro|euro", "$": "dolar", "₺": "lira", "tl": "lira"}
+    ),
     "ru": Wording(
         fillers="э+м*|хм+|ммм+",
         signs={
@@ -157,7 +161,9 @@ _WORDINGS = {
             "°": "градусов|градуса|градус",
         },
         variants={"^ноль$": "нуль"},
-        point="запятая|точка|и|целых",
+        point="запятая|точка|и|целых|целая",
+        places=("десятых|десятая", "сотых|сотая", "тысячных|тысячная"),
+        and_a_half="с половиной",
     ),
     "ar": Wording(
         fillers="امم+",
@@ -173,7 +179,7 @@ _WORDINGS = {
     "ja": Wording(
         unspaced_fillers="えーっ?と|えー+|あのー+",
         signs={"%": "パーセント", "¥": "円", "$": "ドル"},
-        variants={"^千$": "一千"},
+        variants={"^千$": "一千", "^零$": "ゼロ"},
         point="点",
         hours="時",
         minutes="分",
@@ -186,7 +192,12 @@ _WORDINGS = {
         minutes="분",
         marks_ordinals=True,
     ),
+    "vi": Wording(signs={"%": "phần trăm"}, variants={"^lẻ$": "linh", "^nghìn$": "ngàn", "^tư$": "bốn"}),
 }
+_PERCENT = """bg:процента ca:per_cent cs:procent|procenta|procento da:procent el:τοις_εκατό fa:درصد fi:prosenttia
+    he:אחוז|אחוזים hr:posto hu:százalék id:persen ms:peratus no:prosent ro:la_sută sk:percent|percentá|percento
+    sv:procent th:เปอร์เซ็นต์ uk:відсотків|відсотки|відсоток"""
+_WORDINGS |= {each[:2]: Wording(signs={"%": each[3:].replace("_", " ")}) for each in _PERCENT.split()}
 _PLAIN = Wording()
 
 

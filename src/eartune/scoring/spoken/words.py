@@ -12,8 +12,8 @@ from eartune.scoring.spoken.wording import wording_of
 _WORD = re.compile(f"[{UNSPACED}]|[^{UNSPACED} ]+")
 _ALIKE = {
     **dict.fromkeys("\u200c\u200d\u093c", ""),  # joiners, and the Devanagari dot that many leave out
-    **{"ё": "е", "−": "-", "\u066a": "%", "\u066b": ".", "\u066c": ",", "〇": "零"},
-    **{"¼": " 1/4", "½": " 1/2", "¾": " 3/4"},
+    **{"ё": "е", "−": "-", "\u066a": "%", "\u066b": ".", "\u066c": ",", "〇": "零", "œ": "oe"},
+    **{each: " " + unicodedata.normalize("NFKC", each).replace("\u2044", "/") for each in "¼½¾⅓⅔⅕⅙⅛⅜⅝⅞"},
 }
 _ARABIC = {"آ": "ا", "ؤ": "و", "ئ": "ي", "ى": "ي", "ة": "ه"}  # which are other letters in Uyghur
 # Pairs that sound alike, of which OpenCC writes the one for the other only in some words or regions.
