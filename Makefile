@@ -14,19 +14,23 @@ $(BIN)/python -m pip install --constraint constraints.txt $(1) || { \
 	$(BIN)/python -m pip install $(1); }
 endef
 
-.PHONY: help demo test lint bench
+.PHONY: help demo dev test lint bench
 
 help:
 	@echo "make demo               fine-tune whisper-tiny on the packaged sample, and score it"
+	@echo "make dev                install the extras and the development tools"
 	@echo "make test               run the tests; those on real data need EARTUNE_CORPORA"
 	@echo "make lint               check style, formatting and types"
 	@echo "make bench [CASE=name]  time eartune beside its peers; see benchmarks/README.md"
 
+dev: $(VENV)/.dev
+
 demo: $(VENV)/.eartune
 	$(BIN)/eartune demo $(ARGS)
 
+# With worksteal each process keeps to neighbouring tests, so few models and exports are made in both.
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
