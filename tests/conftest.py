@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
@@ -8,6 +9,9 @@ from hypothesis import HealthCheck, settings
 
 # Test processes run side by side, and tiny models gain nothing from more threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+# Each full collection walks the million objects of torch and transformers, and by default they come often.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded",
@@ -24,6 +28,10 @@ def pytest_configure(config):
     # The other tests compare to the last bit, as only a CPU in float32 allows.
     if config.getoption("markexpr") != "gpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported stays, so no collection need look at it
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -53,6 +61,22 @@ def tiny(tmp_path_factory):
         return made[key]
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def shelf(tiny, tmp_path_factory):
+    from support.exports import Shelf
+
+    return Shelf(tiny, tmp_path_factory.mktemp("exports"))
+
+
+@pytest.fixture
+def brief_long_trial():
+    """For tests that export, and are not about long recordings."""
+    from support.exports import long_trial_of
+
+    with long_trial_of(4):
+        yield
 
 
 @dataclass

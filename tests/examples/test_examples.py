@@ -76,11 +76,14 @@ def test_own_dataset_of_stereo_and_48_khz_files(tiny, example, tmp_path):
     assert eartune.evaluate(tmp_path / "out", dev).rows == 2
 
 
+@pytest.mark.usefixtures("brief_long_trial")
 def test_whisper_on_mp3s_to_torchscript(tiny, example, tmp_path):
     # Random weights say the same of every clip, so the model first learns these by heart.
     rows, out = recordings(tmp_path, "train", GERMAN[:2], "mp3", ((44_100, 2),)), tmp_path / "out"
     by_heart = {"language": "de", "lr": 1e-2, "epochs": 80, "no_eval": True, "no_augment": True}
-    model = eartune.train(rows, tmp_path / "base", model=tiny(save_whisper), **by_heart).model
+    model = eartune.train(
+        rows, tmp_path / "base", model=tiny(save_whisper, light=True), freeze="encoder", **by_heart
+    ).model
     shown = example(
         "whisper_to_torchscript", model=model, train=rows, eval=rows, language="German", epochs=1, out=out
     )

@@ -14,6 +14,7 @@ import eartune
 from eartune.data.example import Example
 from eartune.families.predictor import Input
 
+pytestmark = pytest.mark.usefixtures("brief_long_trial")
 TEXTS = [
     Input(Example(text=text, pair=pair), None)
     for text, pair in [("cat", None), ("we see the rain and some more snow today", None), ("a dog", "soup")]
@@ -126,11 +127,11 @@ def test_a_runtime_that_cannot_hold_cached_padding_hears_30_s_and_says_so(shelf,
 
 @pytest.mark.parametrize("name", ["whisper", "whisper-cached", "joined-bert"])
 def test_beam_search_runs_on_onnx_and_is_refused_by_torchscript(shelf, name):
-    expected = predictions(shelf.source(name), CLIPS[3:], beams=3)
-    assert said(predictions(shelf.export(name, "onnx"), CLIPS[3:], beams=3)) == said(expected)
-    assert said(expected) != said(predictions(shelf.source(name), CLIPS[3:]))
+    expected = predictions(shelf.source(name), CLIPS, beams=3)
+    assert said(predictions(shelf.export(name, "onnx"), CLIPS, beams=3)) == said(expected)
+    assert said(expected) != said(predictions(shelf.source(name), CLIPS))
     with pytest.raises(eartune.OptionError, match="--beams"):
-        predictions(shelf.export(name, "torchscript"), CLIPS[3:], beams=3)
+        predictions(shelf.export(name, "torchscript"), CLIPS, beams=3)
 
 
 @pytest.mark.parametrize("format", ["torchscript", "onnx"])

@@ -109,6 +109,7 @@ def test_a_missing_runtime_gives_the_install_command(shelf, cli, tmp_path, monke
         eartune.load(folder)
 
 
+@pytest.mark.usefixtures("brief_long_trial")
 def test_large_weights_go_into_a_second_file(shelf, tmp_path, monkeypatch):
     monkeypatch.setattr("eartune.runtimes.onnx.write.LARGEST_FILE", 0)
     result = eartune.export(shelf.source("ctc"), format="onnx", out=tmp_path / "out", verify=shelf.speech)

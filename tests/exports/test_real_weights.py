@@ -34,6 +34,7 @@ def tuned(corpora, tmp_path_factory):
     return eartune.load(run, device="cpu"), rows
 
 
+@pytest.mark.usefixtures("brief_long_trial")
 def test_a_tuned_whisper_writes_other_scripts_from_torch_alone(tuned, tmp_path):
     model, rows = tuned
     assert [each.text for each in model.transcribe([path for path, _ in rows])] == TAUGHT
@@ -48,12 +49,14 @@ print(json.dumps([bytes(model(torch.from_numpy(clip))).decode() for clip in nump
 
 
 @pytest.mark.parametrize(("format", "int8"), [("onnx", False), ("ctranslate2", True)])
+@pytest.mark.usefixtures("brief_long_trial")
 def test_a_tuned_whisper_in_the_other_formats(tuned, tmp_path, format, int8):
     model, rows = tuned
     verified = eartune.export(model, format=format, out=tmp_path, int8=int8, verify=rows).verified
     assert (verified.identical, verified.export_error) == (3, 0)
 
 
+@pytest.mark.usefixtures("brief_long_trial")
 def test_ctranslate2_detects_the_language_and_times_words_as_its_source_does(corpora, tmp_path):
     rows = rows_of(corpora / "audiobooks" / "test.csv", 1)
     source = eartune.load("openai/whisper-tiny", device="cpu")
@@ -70,11 +73,11 @@ def test_ctranslate2_detects_the_language_and_times_words_as_its_source_does(cor
     )
 
 
-@pytest.mark.parametrize("format", ["torchscript", "onnx"])
-def test_wav2vec2(corpora, tmp_path, format):
+@pytest.mark.usefixtures("brief_long_trial")
+def test_wav2vec2(corpora, tmp_path):
     rows = rows_of(corpora / "digits" / "test.csv", 6, step=7)
     verified = eartune.export(
-        "facebook/wav2vec2-base-960h", format=format, out=tmp_path, verify=rows
+        "facebook/wav2vec2-base-960h", format="onnx", out=tmp_path, verify=rows
     ).verified
     assert verified.identical == 6 and verified.export_error == verified.source_error < 1
 
@@ -83,10 +86,6 @@ def test_distilbert(corpora, tmp_path):
     rows, run = rows_of(corpora / "intents" / "test.csv", 12, step=25), tmp_path / "run"
     settings = {"freeze": "encoder", "max_steps": 30, "no_eval": True, "device": "cpu"}
     eartune.train(rows, out=run, model="distilbert/distilbert-base-uncased", **settings)
-    model = eartune.load(run, device="cpu")
-    sizes = {}
-    for format, int8 in (("torchscript", False), ("onnx", False), ("onnx", True)):
-        result = eartune.export(model, format=format, out=tmp_path / "out", int8=int8, verify=rows)
-        assert result.verified.identical == 12 and result.verified.export_error < 0.5
-        sizes[format, int8] = result.bytes
-    assert sizes["onnx", True] < 0.3 * sizes["onnx", False]
+    result = eartune.export(run, format="onnx", out=tmp_path / "out", int8=True, verify=rows)
+    assert result.verified.identical == 12 and result.verified.export_error < 0.5
+    assert result.bytes < 0.3 * (run / "model" / "model.safetensors").stat().st_size

@@ -19,7 +19,7 @@ from eartune.data.example import Example
 from eartune.families.predictor import Input
 from eartune.options import DecodeOptions
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
+pytestmark = [pytest.mark.filterwarnings("ignore:.*torch.jit"), pytest.mark.usefixtures("brief_long_trial")]
 CLIPS = inputs((0.7, 1.2))
 
 

@@ -69,6 +69,7 @@ def suppress_first_letters(folder):
         ("whisper", "ctranslate2", suppress_first_letters),
     ],
 )
+@pytest.mark.usefixtures("brief_long_trial")
 def test_a_damaged_export_exits_1_and_shows_the_rows(shelf, cli, tmp_path, damaged, name, format, harm):
     damaged(format, harm)
     out = tmp_path / "new" / "out"
@@ -90,6 +91,7 @@ def save_mute_ctc(folder):
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
 
 
+@pytest.mark.usefixtures("brief_long_trial")
 def test_two_empty_outputs_do_not_pass_as_a_match(shelf, tiny, tmp_path, damaged):
     keywords = {"format": "onnx", "verify": shelf.speech}
     assert eartune.export(tiny(save_mute_ctc), out=tmp_path / "sound", **keywords).verified.source_error == 1
@@ -119,6 +121,7 @@ def test_an_unreadable_export_fails_and_the_earlier_one_stays(shelf, cli, tmp_pa
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
 
 
+@pytest.mark.usefixtures("brief_long_trial")
 def test_int8_may_cost_one_point_unless_more_is_allowed(shelf, cli, tmp_path):
     # With the source's own words as references, every change that rounding makes is an error.
     manifest = write_manifest(tmp_path, rows=8)
@@ -139,6 +142,7 @@ def test_int8_may_cost_one_point_unless_more_is_allowed(shelf, cli, tmp_path):
     assert allowed.code == 0 and "little evidence" in allowed.err
 
 
+@pytest.mark.usefixtures("brief_long_trial")
 def test_the_packaged_sample_does_not_judge_int8_on_words_that_the_source_gets_wrong(
     shelf, cli, tmp_path, damaged
 ):
@@ -149,6 +153,7 @@ def test_the_packaged_sample_does_not_judge_int8_on_words_that_the_source_gets_w
     assert "logits differ" in cli(*command).err
 
 
+@pytest.mark.usefixtures("brief_long_trial")
 def test_a_run_is_verified_on_its_validation_data_or_says_why_not(shelf, cli, tmp_path):
     run, data = tmp_path / "run", write_manifest(tmp_path / "held-out", rows=5, seed=1)
     eartune.train(shelf.speech, out=run, model=shelf.source("ctc"), eval=data, max_steps=1)

@@ -1,18 +1,12 @@
 import pytest
 import soundfile
 import srt
-from support.exports import Shelf
 from support.longform import RATE
 from support.speech import babble
 
 import eartune
 
 SECONDS = 33
-
-
-@pytest.fixture(scope="module")
-def shelf(tiny, tmp_path_factory):
-    return Shelf(tiny, tmp_path_factory.mktemp("shelf"))
 
 
 @pytest.mark.parametrize(

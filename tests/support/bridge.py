@@ -1,5 +1,7 @@
 """A tiny model of each family as a Trainer script holds it, with rows for it, raw or processed."""
 
+import json
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,8 @@ from support.ctc import save_ctc
 from support.encoder_decoder import save_encoder_decoder
 from support.speech import SENTENCES, babble
 from support.whisper import save_whisper
+
+from eartune.hf import Trainer
 
 FAMILIES = ("whisper", "ctc", "joined", "xlnet")
 QUIET = {"mask_time_prob": 0.0, "layerdrop": 0.0, "attention_dropout": 0.0}
@@ -100,3 +104,19 @@ def arguments(folder, kind=transformers.TrainingArguments, **changes):
 
 def weights(model):
     return torch.cat([weight.detach().flatten() for weight in model.parameters()])
+
+
+def predict_and_update(tiny, folder, rows_at_once):
+    user = script(tiny, "ctc")
+    before = weights(user.model)
+    args = arguments(folder, per_device_train_batch_size=rows_at_once, gradient_accumulation_steps=2)
+    trainer = Trainer(user.model, args, train_dataset=user.raw(4), processing_class=user.processor)
+    predictions, _, metrics = trainer.predict(user.raw(5))
+    trainer.train()
+    change = (weights(user.model) - before).tolist()
+    return {"change": change, "predictions": predictions.tolist(), "cer": metrics["test_cer"]}
+
+
+def predict_and_update_as_a_rank(model, folder):
+    outcome = predict_and_update(lambda *_, **__: model, folder, rows_at_once=1)
+    (folder / f"{os.environ['RANK']}.json").write_text(json.dumps(outcome))

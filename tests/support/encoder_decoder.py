@@ -36,7 +36,7 @@ def text_tokenizer(decoder):
     return kind({token: number for number, token in enumerate(tokens)}, merges)
 
 
-def text_config(decoder, tokenizer):
+def text_config(decoder, tokenizer, positions=POSITIONS):
     # Narrower than the encoder for GPT-2, so that the projection between the two is covered too.
     width = 24 if decoder == "gpt2" else 32
     common = {"vocab_size": len(tokenizer), "hidden_size": width, "num_attention_heads": 2}
@@ -49,7 +49,7 @@ def text_config(decoder, tokenizer):
         sizes |= (
             {"bos_token_id": end, "eos_token_id": end} if decoder == "gpt2" else {"intermediate_size": 64}
         )
-    positions = POSITIONS + (2 if decoder == "roberta" else 0)
+    positions += 2 if decoder == "roberta" else 0
     return transformers.AutoConfig.for_model(decoder, max_position_embeddings=positions, **common, **sizes)
 
 
@@ -66,11 +66,11 @@ def save_text_model(folder, decoder="bert"):
     tokenizer.save_pretrained(folder)
 
 
-def save_encoder_decoder(folder, decoder="bert", **encoder_changes):
-    """A joined model as plain transformers saves one. It reads 48 tokens."""
+def save_encoder_decoder(folder, decoder="bert", positions=POSITIONS, **encoder_changes):
+    """A joined model as plain transformers saves one. It reads `positions` tokens."""
     tokenizer, speech = text_tokenizer(decoder), encoder_config(**encoder_changes)
     config = transformers.SpeechEncoderDecoderConfig.from_encoder_decoder_configs(
-        speech, text_config(decoder, tokenizer)
+        speech, text_config(decoder, tokenizer, positions)
     )
     if decoder == "bart":
         config.decoder.encoder_layers = config.decoder.decoder_layers  # or the stock cache is too short
@@ -88,3 +88,8 @@ def save_encoder_decoder(folder, decoder="bert", **encoder_changes):
         holder.pad_token_id = end if decoder == "gpt2" else tokenizer.pad_token_id
     for part in (model, tokenizer, feature_extractor(speech)):
         part.save_pretrained(folder)
+
+
+def save_terse_encoder_decoder(folder, **keywords):
+    """Random weights write until their positions run out, so fewer of them are quicker to decode."""
+    save_encoder_decoder(folder, positions=14, **keywords)

@@ -5,15 +5,14 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from unittest.mock import patch
 
-import torch
-from safetensors.torch import load_file, save_file
 from support.classifier import TOPICS, save_classifier, write_texts
 from support.ctc import save_ctc
-from support.encoder_decoder import save_encoder_decoder
+from support.encoder_decoder import save_terse_encoder_decoder
 from support.parakeet import save_parakeet
 from support.speech import write_manifest
-from support.whisper import save_whisper
+from support.whisper import save_terse_whisper, save_whisper
 
 import eartune
 from eartune.inference.load import load_predictor
@@ -25,17 +24,7 @@ def save_brief_whisper(folder, ends=True, fitted=True, **keywords):
 
     Unless it `ends`, it loops, and is decoded again at 30 s.
     """
-    save_whisper(folder, **keywords)
-    if ends:
-        # One position's embedding points at the end token, so every text stops after ten tokens.
-        weights = load_file(folder / "model.safetensors")
-        end = json.loads((folder / "config.json").read_text())["eos_token_id"]
-        direction = torch.tensor([0.2, -0.2] * 16)
-        table = weights["model.decoder.embed_tokens.weight"]
-        table[end] = direction
-        table[94:256] = table[-1501:] = 0  # stray bytes and timestamps, which would make all texts look alike
-        weights["model.decoder.embed_positions.weight"][13] = 1000 * direction
-        save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    (save_terse_whisper if ends else save_whisper)(folder, **keywords)
     config = json.loads((folder / "config.json").read_text())
     config["eartune"] = {"format_version": 1, "fitted_windows": [1.0, 3.0] if fitted else None}
     (folder / "config.json").write_text(json.dumps(config))
@@ -53,7 +42,7 @@ MODELS = {
     },
     **{f"parakeet-{head}": (save_parakeet, {"head": head}) for head in ("ctc", "rnnt", "tdt")},
     **{
-        f"joined-{name}": (save_encoder_decoder, {"decoder": name})
+        f"joined-{name}": (save_terse_encoder_decoder, {"decoder": name})
         for name in ("bert", "roberta", "gpt2", "bart")
     },
     **{
@@ -65,6 +54,11 @@ MODELS = {
 
 def is_text(name):
     return MODELS[name][0] is save_classifier
+
+
+def long_trial_of(seconds):
+    """Within it, exports are verified on a long recording of this length. At 70 s it is most of their cost."""
+    return patch("eartune.jobs.export.long_recording.SECONDS", seconds)
 
 
 class Shelf:
@@ -84,14 +78,16 @@ class Shelf:
 
     def result(self, name, format, int8=False):
         if (name, format, int8) not in self.results:
-            self.results[name, format, int8] = eartune.export(
-                self.source(name),
-                format=format,
-                out=self.folder / f"{name}-{format}{'-int8' * int8}",
-                verify=self.data(name),
-                int8=int8,
-                max_error_increase=1e6 if int8 else None,  # random weights write nonsense of any length
-            )
+            # One format of each model hears a recording that must be cut.
+            with long_trial_of(31 if format == "onnx" and not int8 else 4):
+                self.results[name, format, int8] = eartune.export(
+                    self.source(name),
+                    format=format,
+                    out=self.folder / f"{name}-{format}{'-int8' * int8}",
+                    verify=self.data(name),
+                    int8=int8,
+                    max_error_increase=1e6 if int8 else None,  # random weights write nonsense of any length
+                )
         return self.results[name, format, int8]
 
     def export(self, name, format, int8=False):

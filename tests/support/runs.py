@@ -9,16 +9,16 @@ import torch
 from safetensors.torch import load_file
 from support.classifier import save_classifier, write_texts
 from support.ctc import save_ctc
-from support.encoder_decoder import save_encoder_decoder
+from support.encoder_decoder import save_terse_encoder_decoder
 from support.parakeet import save_tdt
 from support.speech import write_manifest
-from support.whisper import save_whisper
+from support.whisper import save_light_whisper
 
 BUILDERS = {
-    "whisper": save_whisper,
+    "whisper": save_light_whisper,
     "ctc": save_ctc,
     "transducer": save_tdt,
-    "encoder-decoder": save_encoder_decoder,
+    "encoder-decoder": save_terse_encoder_decoder,
     "classifier": save_classifier,
 }
 
@@ -40,10 +40,23 @@ def command(data, **options):
     return ["train", str(data), *(str(part) for flag in flags for part in flag if part is not True)]
 
 
-def _run_command(arguments, log, environment, patch):
+def _call(function, arguments, environment):
+    os.environ.update(environment)
+    function(*arguments)
+
+
+def fork(function, *arguments, **environment):
+    """Calls a function of `support`, which alone the child can import, in a process of its own."""
+    environment = {"EARTUNE_CACHE": os.environ["EARTUNE_CACHE"], **environment}
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # for the server's imports
+    process = _processes.Process(target=_call, args=(function, arguments, environment), daemon=True)
+    process.start()
+    return process
+
+
+def _run_command(arguments, log, patch):
     from eartune.cli.main import run
 
-    os.environ.update(environment)
     with open(log, "a", buffering=1) as output:  # noqa: PTH123
         sys.stdout = sys.stderr = output
         if patch:
@@ -53,11 +66,7 @@ def _run_command(arguments, log, environment, patch):
 
 def start(arguments, log, patch=None, **environment):
     """`eartune ARGUMENTS` in a process of its own, which calls `patch` first."""
-    environment = {"EARTUNE_CACHE": os.environ["EARTUNE_CACHE"], **environment}
-    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # for the server's imports
-    process = _processes.Process(target=_run_command, args=(arguments, log, environment, patch), daemon=True)
-    process.start()
-    return process
+    return fork(_run_command, arguments, log, patch, **environment)
 
 
 def finished(process):

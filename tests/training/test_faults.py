@@ -43,14 +43,14 @@ def figures(run):
 
 @pytest.mark.parametrize("family", BUILDERS)
 def test_running_out_of_memory_leaves_the_update_unchanged(family, tiny, tmp_path, monkeypatch):
-    options = job(family, tiny, tmp_path) | {"max_steps": 6, "no_eval": True, "dropout": 0.0}
+    options = job(family, tiny, tmp_path) | {"max_steps": 3, "no_eval": True, "dropout": 0.0}
     eartune.train(**options, out=tmp_path / "roomy")
     eartune.train(**options | {"batch_size": 2}, out=tmp_path / "smaller")
     failures = fail_when(
         monkeypatch, lambda objective, items: len(items) > 1 or not recomputes(objective.family.model)
     )
     eartune.train(**options, out=tmp_path / "tight")
-    assert 2 <= len(failures) < 6  # the size that fits is remembered
+    assert 2 <= len(failures) < 6  # the size that fits is remembered, or each step would fail twice
     assert figures(tmp_path / "tight") == pytest.approx(figures(tmp_path / "roomy"), rel=1e-3)
     assert figures(tmp_path / "smaller") != pytest.approx(figures(tmp_path / "roomy"), rel=1e-2)
     assert distance(tmp_path / "tight", tmp_path / "roomy") < distance(

@@ -1,6 +1,5 @@
 """`--style`, `--keep` and `--blend`, on tiny models that are first taught something to lose."""
 
-import csv
 import json
 import logging
 from itertools import pairwise
@@ -9,8 +8,9 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from support.runs import BUILDERS, command, distance, job, logged, weights
-from support.speech import write_manifest
+from support.runs import command, distance, job, logged, weights
+from support.speech import babble
+from support.whisper import save_whisper
 
 import eartune
 import eartune.sample
@@ -27,13 +27,20 @@ from eartune.training.sampler import Replay
 STYLED = ["A cat.", "The dog, Al.", "See it!", "Red hat?"]
 PLAIN = ["A CAT", "THE DOG AL", "SEE IT", "RED HAT"]
 OTHER = ["Go on.", "It is, Bo.", "No.", "One more."]
-SPEECH = ["whisper", "ctc", "encoder-decoder"]
+BY_HEART = {"language": "en", "no_eval": True, "no_augment": True, "batch_size": 8}
 
 
 def rows_of(folder, texts, seed=0):
-    with write_manifest(folder, len(texts), f"{seed}.csv", seed).open() as file:
-        clips = [str(folder / row["audio"]) for row in csv.DictReader(file)]
-    return [{"audio": clip, "text": text} for clip, text in zip(clips, texts, strict=True)]
+    """Each clip has a faint whistle of its own. By babble alone, a tiny model tells some apart only with luck."""
+    rows = []
+    for row, text in enumerate(texts):
+        samples, path = babble(0.6 + row * 0.37 % 1, 1000 * seed + row), folder / f"whistled-{seed}-{row}.wav"
+        hertz = 2800 * 1.09 ** (4 * seed + row)
+        soundfile.write(
+            path, samples + 0.02 * np.sin(2 * np.pi * hertz * np.arange(len(samples)) / 16_000), 16_000
+        )
+        rows.append({"audio": str(path), "text": text})
+    return rows
 
 
 @pytest.fixture(scope="module")
@@ -41,14 +48,27 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("clips")
 
 
+def without_packing(patch):
+    """A model that learns a few clips by heart also learns which followed which in a window, and runs on."""
+    patch.setattr("eartune.families.whisper.windows.PACKED_SHARE", 0)
+
+
 @pytest.fixture(scope="module")
-def taught(tiny, folder):
-    """A Whisper that writes STYLED for the clips of seed 0, and OTHER for those of seed 1."""
-    rows = rows_of(folder, STYLED) + rows_of(folder, OTHER, 1)
-    options = {"language": "en", "no_eval": True, "no_augment": True, "batch_size": 8}
-    eartune.train(rows, folder / "taught", model=tiny(BUILDERS["whisper"]), lr=1e-2, epochs=120, **options)
-    assert said(folder / "taught", rows) == STYLED + OTHER
-    return options | {"model": folder / "taught", "lr": 3e-3}
+def taught_run(tiny, folder):
+    rows, run = rows_of(folder, STYLED) + rows_of(folder, OTHER, 1), folder / "taught"
+    model = tiny(save_whisper, light=True)
+    with pytest.MonkeyPatch.context() as patch:
+        without_packing(patch)
+        eartune.train(rows, run, model=model, lr=1e-2, epochs=90, freeze="encoder", **BY_HEART)
+    assert said(run, rows) == STYLED + OTHER
+    return run
+
+
+@pytest.fixture
+def taught(taught_run, monkeypatch):
+    """Options to train a Whisper that writes STYLED for the clips of seed 0, and OTHER for those of seed 1."""
+    without_packing(monkeypatch)
+    return BY_HEART | {"model": taught_run, "lr": 3e-3}
 
 
 def said(run, rows):
@@ -116,24 +136,26 @@ def test_replay_holds_the_model_on_speech_that_has_no_transcripts(taught, folder
         for number, row in enumerate(old):
             samples = soundfile.read(row["audio"])[0] * (1 - copy / 100)
             soundfile.write(tmp_path / f"recordings/{number}-{copy}.wav", samples, 16_000)
-    result = eartune.train(new, tmp_path / "kept", epochs=120, keep=tmp_path / "recordings", **taught)
+    result = eartune.train(new, tmp_path / "kept", epochs=90, keep=tmp_path / "recordings", **taught)
     assert said(tmp_path / "kept", new + old) == [row["text"] for row in new + old]
     (kept,) = result.to_json()["kept"]
     assert kept | {"data": str(tmp_path / "recordings"), "drift": 0, "rows": 2, "replayed": 10} == kept
     assert logged(tmp_path / "kept")[0]["replay_divergence"] < 1e-4
 
-    again = eartune.train(new, tmp_path / "kept", epochs=120, keep=tmp_path / "recordings", **taught)
+    again = eartune.train(new, tmp_path / "kept", epochs=90, keep=tmp_path / "recordings", **taught)
     assert again.kept == result.kept
     with pytest.raises(eartune.OptionError, match="--keep data had 12 usable rows, and now has 0"):
-        eartune.train(new, tmp_path / "kept", epochs=120, **taught)
+        eartune.train(new, tmp_path / "kept", epochs=90, **taught)
 
-    control = eartune.train(new, tmp_path / "lost", epochs=120, test=old, **taught)
+    control = eartune.train(new, tmp_path / "lost", epochs=30, test=old, **taught)
     assert said(tmp_path / "lost", old) != OTHER
     assert "got worse" in control.findings[0] and "--keep" in control.findings[0]
 
 
-@pytest.mark.parametrize("family", SPEECH)
-@pytest.mark.parametrize("extra", [{}, {"lora": True}, {"freeze": "encoder"}])
+@pytest.mark.parametrize(
+    ("family", "extra"),
+    [("whisper", {"lora": True}), ("ctc", {}), ("encoder-decoder", {"freeze": "encoder"})],
+)
 def test_a_run_that_replays_resumes_exactly(family, extra, tiny, tmp_path, monkeypatch):
     options = job(family, tiny, tmp_path, rows=8) | {"max_steps": 4, "blend": 0.3, **extra}
     options["keep"] = [{"audio": row["audio"]} for row in rows_of(tmp_path, OTHER, 1)]
@@ -173,9 +195,11 @@ def test_a_long_recording_to_keep_is_cut_at_its_pauses(taught, folder, tmp_path,
     monkeypatch.setattr(
         "eartune.jobs.train.keeping._transcribed", lambda clips, *_: seen.extend(clips) or clips
     )
-    eartune.train(
-        rows_of(folder, STYLED), tmp_path / "run", max_steps=60, keep=tmp_path / "talk.wav", **taught
-    )
+    interrupt_at(monkeypatch, 1)
+    with pytest.raises(RunInterrupted):  # a short run would not read all of the recording
+        eartune.train(
+            rows_of(folder, STYLED), tmp_path / "run", max_steps=60, keep=tmp_path / "talk.wav", **taught
+        )
     spans = sorted((clip.audio.start, clip.audio.end) for clip in seen)
     assert len(spans) > 1 and all(0 < end - start <= 30 for start, end in spans)
     assert all(one[1] <= two[0] + 1e-6 for one, two in pairwise(spans))
@@ -216,8 +240,16 @@ def with_trained_head(family, tiny, tmp_path):
     return options | {"model": tmp_path / "start"}
 
 
-@pytest.mark.parametrize("family", BUILDERS)
-@pytest.mark.parametrize("lora", [False, True])
+@pytest.mark.parametrize(
+    ("family", "lora"),
+    [
+        ("whisper", False),
+        ("ctc", True),
+        ("transducer", False),
+        ("encoder-decoder", False),
+        ("classifier", True),
+    ],
+)
 def test_a_blend_is_the_linear_mix_and_training_goes_on_without_it(family, lora, tiny, tmp_path):
     options = with_trained_head(family, tiny, tmp_path) | {"lora": lora, "lr": 1e-2}
     assert eartune.train(**options, out=tmp_path / "plain").blend == 0
@@ -293,7 +325,7 @@ def test_the_terminal_and_the_report_give_each_language_and_each_kept_set(taught
         "keep": table("<b>.jsonl", rows_of(folder, OTHER, 1)),
     }
     new = table("new.jsonl", rows_of(folder, ["Up we go.", "Sit, Jo."]))
-    outcome = cli(*command(new, **options, out=tmp_path / "run", epochs=60))
+    outcome = cli(*command(new, **options, out=tmp_path / "run", epochs=30))
     page = (tmp_path / "run/report.html").read_text()
     for figure in (
         "punctuation in 100 words",

@@ -49,9 +49,9 @@ def figures(run):
 @pytest.mark.parametrize("family", BUILDERS)
 def test_two_processes_give_the_weights_of_one(family, tiny, tmp_path):
     options = job(family, tiny, tmp_path, rows=9) | {"batch_size": 3, "epochs": 1, "dropout": 0.0, "lr": 1e-4}
-    options["eval"] = (
-        options["data"] if family == "classifier" else write_manifest(tmp_path, 5, "dev.csv", seed=1)
-    )
+    options["eval"] = options["data"]
+    if family != "classifier":  # restyling and blending have the next test
+        options |= {"eval": write_manifest(tmp_path, 3, "dev.csv", seed=1), "style": "learn", "blend": 0}
     alone = eartune.train(**options, out=tmp_path / "one", device="cpu")
     run_both(command(**options, out=tmp_path / "two", json=True), tmp_path / "log")
     assert figures(tmp_path / "two") == pytest.approx(figures(tmp_path / "one"), rel=1e-4)
@@ -60,7 +60,7 @@ def test_two_processes_give_the_weights_of_one(family, tiny, tmp_path):
     shared = eartune.train(**options, out=tmp_path / "two", device="cpu")  # finished, so it only reports
     assert (shared.after.rows, shared.after.metrics()) == (alone.after.rows, alone.after.metrics())
 
-    if family == "whisper":
+    if family == "ctc":
         run_both(command(**options, out=tmp_path / "wrong"), tmp_path / "log", average_within_each_process)
         assert figures(tmp_path / "wrong") != pytest.approx(figures(tmp_path / "one"), rel=1e-2)
         assert distance(tmp_path / "one", tmp_path / "wrong") > 1e-4

@@ -24,7 +24,7 @@ def wait_for(condition, process):
     deadline = time.monotonic() + 120
     while process.is_alive() and not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.001)
+        time.sleep(0.003)
 
 
 def before_step(monkeypatch, number, action):
@@ -42,7 +42,7 @@ def before_step(monkeypatch, number, action):
     ("family", "more"), [*((family, {}) for family in BUILDERS), ("encoder-decoder", {"freeze": "encoder"})]
 )
 def test_sigkill_at_random_moments_changes_no_bit(family, more, tiny, tmp_path):
-    options = job(family, tiny, tmp_path) | {"max_steps": 14, "save_every": 2, "eval_every": 5, **more}
+    options = job(family, tiny, tmp_path) | {"max_steps": 8, "save_every": 2, "eval_every": 4, **more}
     whole, killed, log = tmp_path / "whole", tmp_path / "killed", tmp_path / "log"
     assert finished(start(command(**options, out=whole), log)) == 0, log.read_text()
 
@@ -50,16 +50,17 @@ def test_sigkill_at_random_moments_changes_no_bit(family, more, tiny, tmp_path):
     moments = [
         lambda: len(logged(killed)) >= 3,
         lambda: any(killed.glob("checkpoints/.partial-*")),
-        lambda: len(logged(killed)) >= 9,
-        lambda: len(logged(killed)) >= 14,
+        lambda: len(logged(killed)) >= 6,
+        lambda: len(logged(killed)) >= 8,
     ]
-    for number, moment in enumerate(moments):
+    # Only the first depends on the family, so the cheapest one takes the rest.
+    for number, moment in enumerate(moments if family == "ctc" else moments[:1]):
         process = start(command(**options, out=killed), log)
         wait_for(moment, process)
         time.sleep(0 if number == 1 else rng.uniform(0, 0.03))
         process.kill()
         codes.append(finished(process))
-    assert codes.count(-signal.SIGKILL) >= 2 and set(codes) <= {0, -signal.SIGKILL}, log.read_text()
+    assert -signal.SIGKILL in codes and set(codes) <= {0, -signal.SIGKILL}, log.read_text()
     assert finished(start(command(**options, out=killed), log)) == 0, log.read_text()
     assert "Resuming from step" in log.read_text()
     assert distance(whole, killed) == 0
@@ -69,12 +70,22 @@ def test_sigkill_at_random_moments_changes_no_bit(family, more, tiny, tmp_path):
         ]
 
 
-@pytest.fixture
-def options(tiny, tmp_path):
+def short_job(tiny, folder):
     """Three steps an epoch, so that step 5 is in the middle of the second."""
-    options = job("ctc", tiny, tmp_path) | {"epochs": 3, "save_every": 2, "no_eval": True}
-    eartune.train(**options, out=tmp_path / "whole")
-    return options | {"out": tmp_path / "run"}
+    return job("ctc", tiny, folder) | {"epochs": 3, "save_every": 2, "no_eval": True, "out": folder / "run"}
+
+
+@pytest.fixture(scope="module")
+def whole(tiny, tmp_path_factory):
+    options = short_job(tiny, tmp_path_factory.mktemp("whole"))
+    eartune.train(**options)
+    return options["out"]
+
+
+@pytest.fixture
+def options(tiny, tmp_path, whole):
+    shutil.copytree(whole, tmp_path / "whole")
+    return short_job(tiny, tmp_path)
 
 
 def ends_as_the_whole_run(options, resumed_from):
@@ -228,8 +239,9 @@ def test_checkpoints_are_also_written_by_time(options, monkeypatch):
     ends_as_the_whole_run(options, 1)
 
 
-def test_a_finished_run_is_left_alone_unless_more_is_asked(options, tmp_path):
-    options["out"] = out = tmp_path / "whole"
+def test_a_finished_run_is_left_alone_unless_more_is_asked(options):
+    out = options["out"]
+    eartune.train(**options)
     written = (out / "model" / "model.safetensors").stat().st_mtime_ns
     again = eartune.train(**options)
     assert again.steps == again.resumed_from == 9
@@ -240,8 +252,8 @@ def test_a_finished_run_is_left_alone_unless_more_is_asked(options, tmp_path):
     assert (longer.steps, longer.resumed_from, len(logged(out))) == (12, 9, 12)
 
 
-def test_changed_settings_or_data_are_refused_by_name(options, tmp_path):
-    options["out"] = tmp_path / "whole"
+def test_changed_settings_or_data_are_refused_by_name(options):
+    eartune.train(**options)
     with pytest.raises(eartune.OptionError, match=r"--lr was 0\.001, and is now 0\.002"):
         eartune.train(**options | {"lr": 2e-3})
     options["data"].write_text(options["data"].read_text().replace("red hat", "red cat"))

@@ -19,7 +19,7 @@ from eartune.training import loop
 
 @pytest.mark.parametrize("family", BUILDERS)
 def test_a_run_gives_the_promised_folder_and_json(family, tiny, tmp_path, cli):
-    options, out = job(family, tiny, tmp_path, rows=16), tmp_path / "run"
+    options, out = job(family, tiny, tmp_path), tmp_path / "run"
     outcome = cli(*command(**options, out=out, epochs=2, test=options["data"], json=True))
     assert outcome.code == 0, outcome.err
     result = outcome.json
@@ -86,7 +86,7 @@ def test_of_tied_validations_the_report_names_the_one_that_was_kept(tiny, tmp_pa
 
 def test_a_model_that_got_worse_and_a_deaf_decoder_are_named(tiny, tmp_path):
     options = job("whisper", tiny, tmp_path, rows=4) | {"lr": 1e-2, "no_augment": True}
-    good = eartune.train(**options, out=tmp_path / "good", epochs=80, no_eval=True).model
+    good = eartune.train(**options, out=tmp_path / "good", epochs=80, no_eval=True, freeze="encoder").model
     wrong = [(babble(1.0, row), 16_000, "one more") for row in range(4)]
     result = eartune.train(
         wrong, tmp_path / "bad", model=good, eval=options["data"], epochs=30, lr=1e-2, eval_every=30
@@ -179,7 +179,7 @@ def test_tensorboard_gets_the_losses(tiny, tmp_path):
 @pytest.mark.parametrize("family", BUILDERS)
 def test_a_frozen_encoder_stays_and_its_cache_changes_nothing(family, tiny, tmp_path, caplog):
     caplog.set_level(logging.INFO, "eartune")
-    options = job(family, tiny, tmp_path) | {"epochs": 3, "no_eval": True, "dropout": 0.0}
+    options = job(family, tiny, tmp_path, rows=8) | {"epochs": 2, "no_eval": True, "dropout": 0.0}
     for name, more in {"cached": {}, "uncached": {"cache_gb": 0}, "thawed": {"freeze": None}}.items():
         eartune.train(**{**options, "freeze": "encoder", **more}, out=tmp_path / name)
     assert "cached for 100%" in caplog.text and not list((tmp_path / "cached").rglob("frozen/*"))

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from support.gradients import gradient
 from support.runs import distance, job, logged
 from support.speech import SENTENCES, babble, write_manifest
-from support.whisper import save_whisper
+from support.whisper import save_terse_whisper, save_whisper
 
 import eartune
 from eartune.audio.clip import FileClip
@@ -91,8 +91,10 @@ def test_sampling_keeps_what_is_attended_and_weighs_the_rest_up():
     assert log_weights.exp().sum() == pytest.approx(1440)
 
 
-@with_and_without_live
-@pytest.mark.parametrize("options", [{}, {"beams": 3}, {"words": True}])
+@pytest.mark.parametrize(
+    ("setting", "options"),
+    [((64, 0), {"words": True}), ((128, 48), {"words": True}), ((64, 0), {"beams": 3})],
+)
 def test_a_clip_is_heard_alike_alone_and_in_a_batch(tiny, monkeypatch, setting, options):
     monkeypatch.setattr(calibration, "SETTINGS", [setting])
     monkeypatch.setattr(reader, "token_limit", lambda seconds, room: 400 * (seconds < 1) + 8)
@@ -108,7 +110,7 @@ def test_a_clip_is_heard_alike_alone_and_in_a_batch(tiny, monkeypatch, setting, 
 
 
 def test_threads_share_one_padding_and_give_the_serial_words(tiny, made):
-    model = eartune.load(tiny(save_whisper))
+    model = eartune.load(tiny(save_terse_whisper))
 
     def words(seed):
         return model.transcribe((babble(0.4, seed), 16_000), words=True, language="en").words
@@ -149,7 +151,7 @@ def test_it_is_made_once_for_a_set_of_weights_and_only_for_a_job_that_it_speeds_
     tiny, tmp_path, cache, made, cli
 ):
     folder, few, many = (
-        tiny(save_whisper),
+        tiny(save_terse_whisper),
         write_manifest(tmp_path, 1, "few.csv"),
         write_manifest(tmp_path, 8),
     )
@@ -164,7 +166,7 @@ def test_it_is_made_once_for_a_set_of_weights_and_only_for_a_job_that_it_speeds_
     assert eartune.evaluate(folder, few, window="cached", language="en").window == "cached"
     assert len(made) == 2 and path.read_bytes() == stored
 
-    family = whisper(tiny)
+    family = load_family(folder, LoadOptions())
     before = family.padding_cache.get()
     family.model.model.encoder.conv1.weight.data *= 1.1
     assert not torch.equal(family.padding_cache.get().states, before.states)
@@ -210,7 +212,7 @@ def test_the_padding_follows_the_weights_and_resumes_exactly(tiny, tmp_path, mon
     eartune.train(**options, out=tmp_path / "whole")
     assert logged(tmp_path / "whole")[0]["padding"] < 0.6  # 30 s windows give 0.97
     last = load_file(tmp_path / "whole/checkpoints/step-00000012/learner.safetensors")
-    first = whisper(tiny).padding_cache.get()
+    first = load_family(options["model"], LoadOptions()).padding_cache.get()
     assert torch.equal(last["positions"], first.positions)
     assert torch.equal(last["states"], first.states) == ("freeze" in more)
 
@@ -227,7 +229,7 @@ def test_the_padding_follows_the_weights_and_resumes_exactly(tiny, tmp_path, mon
 def test_a_cache_folder_that_cannot_be_used_costs_only_time(tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("EARTUNE_CACHE", str(tmp_path / ("long" * 100)))
     for window in (None, "cached"):
-        assert eartune.transcribe(tiny(save_whisper), (babble(0.3), 16_000), window=window).text
+        assert eartune.transcribe(tiny(save_terse_whisper), (babble(0.3), 16_000), window=window).text
 
 
 def test_what_is_made_in_inference_mode_trains_and_a_switched_adapter_is_noticed(tiny):
