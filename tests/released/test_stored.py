@@ -188,3 +188,11 @@ for folder in sys.argv[1:]:
 def test_a_finished_run_is_exported_and_verified_on_its_own_validation_rows(unpacked):
     verified = eartune.export("finished/ctc", format="torchscript", out="again").verified
     assert verified.passed and verified.rows == len(stored.json_lines("finished/ctc/validation.jsonl"))
+
+
+@every_release
+def test_an_export_is_replaced_without_losing_an_edit(unpacked):
+    Path("exports/ctc-onnx/run.py").write_text("adapted")
+    assert eartune.export("finished/ctc", format="torchscript", out="exports/ctc-onnx").verified.passed
+    assert Path("exports/ctc-onnx/run.py.1.bak").read_text() == "adapted"
+    assert not Path("exports/ctc-onnx/model.onnx").exists()

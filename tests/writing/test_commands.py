@@ -117,7 +117,8 @@ def test_results_replace_their_own_but_not_the_users_or_a_correction(command, ti
 @pytest.mark.parametrize(
     ("command", "name"), [("transcribe", "clip-0-1.srt"), ("evaluate", "predictions.jsonl")]
 )
-def test_a_write_that_fails_halfway_is_named_and_changes_nothing(command, name, tiny, tmp_path):
+def test_a_write_that_fails_halfway_is_named_and_changes_nothing(command, name, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # the limit would cut that short too
     model, out, table = eartune.load(tiny(save_ctc)), tmp_path / "out", write_manifest(tmp_path, 2)
     given = (
         {"audio": tmp_path / "clip-0-1.wav", "format": "srt"} if command == "transcribe" else {"data": table}

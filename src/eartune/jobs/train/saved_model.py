@@ -5,7 +5,6 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from eartune.jobs.reporting import CARD
 from eartune.writing.ledger import Ledger, checksum
 
 
@@ -14,7 +13,8 @@ def damage_of(folder: Path) -> str | None:
     written = Ledger(folder).checksums
     # A model from eartune 0.1.0 has no ledger, so only its form can be checked.
     weights = [path.name for path in folder.glob("model*.safetensors")] or ["model.safetensors"]
-    for name in sorted({*written, *weights, "config.json"} - {CARD}):
+    needed = [name for name in written if name.endswith((".json", ".safetensors", ".model"))]
+    for name in sorted({*needed, *weights, "config.json"}):
         path = folder / name
         if not path.is_file():
             return f"{path} is missing"

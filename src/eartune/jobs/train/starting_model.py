@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from eartune.data.example import Example
 from eartune.families.family import Family
@@ -65,7 +65,7 @@ class StartingModel:
         return [Hypothesis(*row) for row in said]
 
 
-def _read(path: Path) -> list[list[str]] | None:
+def _read(path: Path) -> list[list[Any]] | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         stored = json.loads(path.read_bytes())
         return stored["hypotheses"] if stored["format_version"] == FORMAT_VERSION else None
