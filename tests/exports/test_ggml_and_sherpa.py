@@ -4,6 +4,7 @@ import json
 import runpy
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -140,6 +141,13 @@ def test_the_ggml_folder_says_what_to_pass(ggml, tmp_path):
     (out / "ggml-model.bin").write_bytes((out / "ggml-model.bin").read_bytes()[:-50_000])
     with pytest.raises(eartune.ModelError, match="cannot be loaded"):
         eartune.load(out)
+
+
+def test_the_ggml_script_gives_an_empty_recording_no_text_of_the_one_before(ggml):
+    folder = Path(ggml.path)
+    settings = json.loads((folder / "whisper_cpp.json").read_text())
+    model = runpy.run_path(str(folder / "run.py"))["Model"](folder, settings | {"n_threads": 1})
+    assert model.transcribe(CLIPS[2].samples) and not model.transcribe(np.zeros(0, np.float32))
 
 
 def spoil_ggml(folder):

@@ -20,7 +20,7 @@ Engine = TypeVar("Engine")  # one of `families/engines.py`
 MOST_NAMED = 20
 _STEERED = {
     "hotwords": "speech models, and their exports to ONNX",
-    "prompt": "Whisper, and its exports to ONNX and CTranslate2",
+    "prompt": "Whisper, and its exports to ONNX, CTranslate2 and GGML",
     "lm": "CTC models, and their exports to ONNX and TorchScript",
 }
 

@@ -123,8 +123,8 @@ def _decode_pools(
 ) -> Iterator[tuple[list[tuple[int, Part]], list[tuple[int, DataError | None]]]]:
     if options.words and not predictor.traits.times_words:
         raise OptionError(
-            f"This {predictor.traits.family} model cannot time words. Leave out --words, "
-            "or use a Whisper, CTC or transducer model; for an export, the model that it was made from."
+            "This model cannot time words. Leave out --words. Whisper, CTC and transducer models can, but not "
+            "all of their exports: for an export, use the model that it was made from."
         )
     lengths = [example.seconds or stated_seconds(example.audio) for example in examples]
     batcher = Batcher(predictor, with_window(predictor, lengths, options))

@@ -21,6 +21,8 @@ class Model:
 
     def transcribe(self, samples: np.ndarray, language: str | None = None, task: str | None = None) -> str:
         """Of float32 samples at 16 kHz, of any length."""
+        if not samples.any():  # given no samples, whisper.cpp hears its last recording again
+            return ""
         settings: dict = self.settings | ({"language": language} if language else {})
         settings |= {"translate": task == "translate"} if task else {}
         return " ".join(segment.text for segment in self.model.transcribe(samples, **settings))
