@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from support.ctc import inputs
 from support.exports import MODELS, is_text, predictions
 
@@ -111,6 +112,30 @@ def test_an_export_hears_a_clip_with_scant_text_again_at_30_s(shelf, tmp_path, m
         script.hear = lambda name, samples: heard.append(len(samples)) or hear(name, samples)
         assert script.transcribe(clips[0].samples) == full.text
         assert heard == [51_200, 480_000]
+
+
+def test_a_short_clip_is_heard_again_at_30_s_only_if_its_text_is_unsure(shelf, monkeypatch):
+    source, clips = shelf.source("whisper-cached"), CLIPS[:1]
+    (cached,), (full,) = (predictions(source, clips, window=window) for window in ("cached", "full"))
+    assert not np.allclose(cached.logits, full.logits, atol=2e-4)
+    folder = shelf.export("whisper-cached", "onnx")
+    script, heard = runpy.run_path(str(folder / "run.py"))["Model"](folder), []
+    program = torch.jit.load(shelf.export("whisper-cached", "torchscript") / "model.pt")
+    samples, hear = clips[0].samples, script.hear
+    score = script.decode(hear("encoder", np.pad(samples, (0, 8000))), 448)[2]
+    script.hear = lambda name, samples: heard.append(len(samples)) or hear(name, samples)
+    for rule, expected in (
+        ((len(samples), score + 0.1), full),
+        ((len(samples), score - 0.1), cached),
+        ((len(samples) - 1, score + 0.1), cached),
+    ):
+        monkeypatch.setattr("eartune.families.whisper.windows.UNSURE_TEXT", rule)
+        program.unsure_text = script.rules["unsure_text"] = rule
+        (ours,) = predictions(source, clips, window="cached")
+        ((*_, logits),) = program.decode([torch.tensor(samples)], [program.prefix], True)
+        np.testing.assert_allclose([ours.logits, logits], [expected.logits] * 2, atol=2e-4)
+        assert script.transcribe(samples) == expected.text
+        assert (heard[-1] == 480_000) == (expected is full)
 
 
 def test_a_runtime_that_cannot_hold_cached_padding_hears_30_s_and_says_so(shelf, caplog):

@@ -125,7 +125,7 @@ def test_a_clip_that_loops_or_comes_out_empty_is_heard_again_at_30_s(tiny, monke
     def decode(self, engine, encoded, inputs, options):
         is_full = encoded.states.shape[1] == 1500
         return [
-            Prediction("30 s") if is_full else failure if item.seconds < 1 else Prediction("own")
+            (Prediction("30 s") if is_full else failure if item.seconds < 1 else Prediction("own"), 0.0)
             for item in inputs
         ]
 
@@ -139,7 +139,7 @@ def test_a_long_clip_that_skips_to_its_last_words_is_heard_again_at_30_s(tiny, m
 
     def decode(self, engine, encoded, inputs, options):
         is_full = encoded.states.shape[1] == 1500
-        return [Prediction("30 s" if is_full else texts[round(item.seconds)]) for item in inputs]
+        return [(Prediction("30 s" if is_full else texts[round(item.seconds)]), 0.0) for item in inputs]
 
     monkeypatch.setattr(reader.WhisperReader, "_decode", decode)
     clips = [Input(Example(), babble(seconds, 0)) for seconds in texts]

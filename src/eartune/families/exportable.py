@@ -109,6 +109,8 @@ class DecodingRules:
     # zeros, and one is decoded again too if its text has no more bytes than (samples - start) // step, or none.
     cached_padding: bool = False
     scant_text: tuple[int, int] = (0, 1)  # that start and step
+    # So is a clip of at most this many samples, if its tokens' log-probabilities add up to less than this.
+    unsure_text: tuple[int, float] = (0, 0.0)
     loop: tuple[int, int, int] = (MAX_PERIOD, LOOP_REPEATS, LOOP_TOKENS)
 
 

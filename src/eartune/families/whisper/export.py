@@ -20,7 +20,7 @@ from eartune.families.whisper.padding import Padding
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.reader import WhisperReader
 from eartune.families.whisper.timing import alignment_heads
-from eartune.families.whisper.windows import FRAME, FULL_WINDOW, SCANT_TEXT, decoding_window
+from eartune.families.whisper.windows import FRAME, FULL_WINDOW, SCANT_TEXT, UNSURE_TEXT, decoding_window
 from eartune.models.spectra import LogMel
 from eartune.options import SAMPLING_RATE, DecodeOptions, Seconds
 
@@ -65,6 +65,7 @@ def describe(family: "WhisperFamily", options: DecodeOptions, padding: Padding |
             windows=_windows(reader.choose_window(options), prompts.fitted),
             cached_padding=bool(padding),
             scant_text=SCANT_TEXT,
+            unsure_text=UNSURE_TEXT,
         ),
         files={
             "tokenizer.json": prompts.tokenizer.to_str(),

@@ -25,12 +25,13 @@ from eartune.families.predictor import Input, Traits
 from eartune.families.reader import Reader
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.timing import timed_words
-from eartune.families.whisper.windows import FULL_WINDOW, decoding_window, is_scant, pad_to_window
+from eartune.families.whisper.windows import FULL_WINDOW, decoding_window, is_scant, is_unsure, pad_to_window
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction, Word
 from eartune.progress import note
 
 Engine: TypeAlias = StepEngine[Any] | SearchEngine[Any]
+Heard: TypeAlias = tuple[Prediction, float]  # with the log-probability of its tokens
 UNSPACED_LANGUAGES = frozenset({"zh", "ja", "th", "lo", "my", "km", "yue", "bo"})
 # The audio, padding included, that a CPU encodes and decodes at once. It bounds the cached keys and values.
 SECONDS_AT_ONCE: Seconds = 360.0
@@ -97,14 +98,14 @@ class WhisperReader(Reader[Engine]):
         windows = {row: decoding_window(item.seconds, kind, fitted) for row, item in enumerate(inputs)}
         found = self._in_windows(engine, inputs, windows, options, mixed=kind == "cached")
         # These are how Whisper fails on a window that it does not know, so such clips get the stock one.
-        again = {
-            row: FULL_WINDOW
-            for row, first in found.items()
-            if windows[row] < FULL_WINDOW
-            and (first.stopped or (kind == "cached" and is_scant(first.text, inputs[row].seconds)))
-        }
+        again = {}
+        for row, (first, log_probability) in found.items():
+            seconds = inputs[row].seconds
+            is_doubted = is_scant(first.text, seconds) or is_unsure(log_probability, seconds)
+            if windows[row] < FULL_WINDOW and (first.stopped or (kind == "cached" and is_doubted)):
+                again[row] = FULL_WINDOW
         found |= self._in_windows(engine, inputs, again, options, mixed=False)
-        return [found[row] for row in range(len(inputs))]
+        return [found[row][0] for row in range(len(inputs))]
 
     def _in_windows(
         self,
@@ -113,9 +114,9 @@ class WhisperReader(Reader[Engine]):
         windows: dict[int, Seconds],
         options: DecodeOptions,
         mixed: bool,
-    ) -> dict[int, Prediction]:
+    ) -> dict[int, Heard]:
         """Unless `mixed`, only clips of one window share a batch."""
-        found: dict[int, Prediction] = {}
+        found: dict[int, Heard] = {}
         order = sorted(windows, key=lambda row: -windows[row])
         for _, group in groupby(order, lambda row: mixed or windows[row]):
             rows = list(group)
@@ -133,7 +134,7 @@ class WhisperReader(Reader[Engine]):
 
     def _decode(
         self, engine: Engine, encoded: object, inputs: list[Input], options: DecodeOptions
-    ) -> list[Prediction]:
+    ) -> list[Heard]:
         prompts = self.prompts
         prefixes = [self.prefix(item.example, options) for item in inputs]
         if any(DETECT in prefix for prefix in prefixes):
@@ -159,6 +160,7 @@ class WhisperReader(Reader[Engine]):
         predictions = []
         for row, (item, prefix, hypothesis) in enumerate(zip(inputs, prefixes, found, strict=True)):
             language, tokens = self.written_in(item.example, options, prefix), hypothesis.tokens
+            log_probability = sum(hypothesis.log_probabilities)
             if options.words and tokens and isinstance(engine, TimesTokens):
                 starts, scores = engine.align(encoded, row, prefix, tokens, item.seconds)
                 hypothesis = replace(hypothesis, log_probabilities=scores or hypothesis.log_probabilities)
@@ -167,11 +169,10 @@ class WhisperReader(Reader[Engine]):
                 words = tuple(word for word, _ in self._words(hypothesis, language))
             labels = (*prefix, *tokens, prompts.end) if options.logits else ()
             text = prompts.text_of(tokens).strip()
-            predictions.append(
-                Prediction(
-                    text, words, language, hypothesis.stopped, tokens=labels, logits=hypothesis.first_logits
-                )
+            prediction = Prediction(
+                text, words, language, hypothesis.stopped, tokens=labels, logits=hypothesis.first_logits
             )
+            predictions.append((prediction, log_probability))
         return predictions
 
     def _previous_text(self, options: DecodeOptions) -> list[int]:

@@ -19,6 +19,9 @@ LONGEST_GAP: Seconds = 3.0  # segments of one recording that lie further apart a
 # Whisper can skip to a clip's last words. Speech gives over ten bytes of text a second in any script, so a text
 # is scant if it has at most three for each second after the first five. These are that start and step, in samples.
 SCANT_TEXT = (5 * SAMPLING_RATE, SAMPLING_RATE // 3)
+# A word on its own has no context to steady it, so cached padding can tip a doubtful one. These are the most samples
+# of such a clip, and the log-probability of its tokens below which it is doubtful.
+UNSURE_TEXT = (SAMPLING_RATE, -1.0)
 
 
 def frames_in(window: Seconds) -> int:
@@ -42,6 +45,11 @@ def decoding_window(seconds: Seconds, kind: str, fitted: tuple[Seconds, Seconds]
 def is_scant(text: str, seconds: Seconds) -> bool:
     start, step = SCANT_TEXT
     return len(text.encode()) <= max(0, round(seconds * SAMPLING_RATE) - start) // step
+
+
+def is_unsure(log_probability: float, seconds: Seconds) -> bool:
+    longest, least = UNSURE_TEXT
+    return round(seconds * SAMPLING_RATE) <= longest and log_probability < least
 
 
 def spared_windows(seconds: Seconds | None) -> float:

@@ -47,12 +47,14 @@ class Model:
         ]
         start, step = self.rules["scant_text"]
         scant = max(0, len(samples) - start) // step
-        # A model that repeats itself or says next to nothing in a short window gets a second try in the longest.
+        longest, least = self.rules["unsure_text"]
+        # A clip whose text loops, is next to nothing or is a doubtful lone word is heard again in the longest window.
         for window in sorted({windows[0], windows[-1]}):
-            tokens, ended = self.decode(
+            tokens, ended, score = self.decode(
                 self.hear("encoder", np.pad(samples, (0, window - len(samples)))), limit
             )
-            if ended and (len(self.spell(tokens).encode()) > scant or not self.rules["cached_padding"]):
+            doubted = len(self.spell(tokens).encode()) <= scant or (len(samples) <= longest and score < least)
+            if ended and not (doubted and self.rules["cached_padding"]):
                 break
         return self.spell(tokens)
 
@@ -83,8 +85,8 @@ class Model:
                 frame, symbols = frame + max(1, wait), 0
         return tokens
 
-    def decode(self, encoded: dict[str, np.ndarray], limit: int) -> tuple[list[int], bool]:
-        """The most probable token at each step, and whether the text ended by itself."""
+    def decode(self, encoded: dict[str, np.ndarray], limit: int) -> tuple[list[int], bool, float]:
+        """The most probable token at each step, whether the text ended by itself, and its log-probability."""
         rules = self.rules
         past = {
             name.replace("memory", "past"): array[:, :, :0] for name, array in encoded.items() if "." in name
@@ -98,6 +100,7 @@ class Model:
             chances = step(new[:1])["logits"][0, rules["languages"]]
             new[new.index(DETECT)] = rules["languages"][chances.argmax()]
         tokens: list[int] = []
+        score = 0.0
         while len(tokens) < limit:
             found = step(new)
             past = {name: found[name.replace("past", "present")] for name in past}
@@ -105,14 +108,15 @@ class Model:
             logits[rules["suppressed"] + ([] if tokens else rules["suppressed_first"])] = -np.inf
             new = [int(logits.argmax())]
             if new == [rules["end"]]:
-                return tokens, True
+                return tokens, True, score
             tokens += new
+            score -= float(np.log(np.exp(logits - logits.max()).sum()))
             longest_phrase, repeats, least = rules["loop"]
             for period in range(1, longest_phrase + 1):
                 span = max(least, period * repeats)
                 if len(tokens) >= span and tokens[-span:-period] == tokens[period - span :]:
-                    return tokens[: len(tokens) - span + period], False
-        return tokens, False
+                    return tokens[: len(tokens) - span + period], False, score
+        return tokens, False, score
 
     def spell(self, tokens: list[int]) -> str:
         data = b""

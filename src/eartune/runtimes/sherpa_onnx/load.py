@@ -90,7 +90,9 @@ class _Whisper(_Recognizer):
 
     def read(self, item: Input, samples: Samples, options: DecodeOptions) -> Prediction:
         window, (start, step) = self.choose_window([], options), self.rules["scant_text"]
-        if window != "full":
+        # sherpa-onnx gives no probabilities, so every clip that could be unsure is taken for it.
+        is_unsure = window == "cached" and len(samples) <= self.rules["unsure_text"][0]
+        if window != "full" and not is_unsure:
             first = self._heard(item, samples, options)
             is_scant = window == "cached" and len(first.text.encode()) <= max(0, len(samples) - start) // step
             if not (first.stopped or is_scant):

@@ -93,6 +93,7 @@ class DecodingProgram(nn.Module):
         self.encoder, self.step = encoder, step
         self.prefix, self.end, self.windows = rules.prefix, rules.end, rules.windows
         self.cached_padding, self.scant_text = rules.cached_padding, rules.scant_text
+        self.unsure_text = rules.unsure_text
         self.loop, self.detect = rules.loop, DETECT
         self.samples_at_once = SECONDS_AT_ONCE * SAMPLING_RATE
         for name in ("suppressed", "suppressed_first", "languages", "limits"):
@@ -129,7 +130,7 @@ class DecodingProgram(nn.Module):
             for first in range(0, len(waiting[window]), most):
                 rows = waiting[window][first : first + most]
                 with torch.no_grad():
-                    found = self._search(
+                    found, scores = self._search(
                         [heard[row] for row in rows],
                         [prefixes[row] for row in rows],
                         [windows[row] for row in rows],
@@ -137,8 +138,9 @@ class DecodingProgram(nn.Module):
                 for place, row in enumerate(rows):
                     results[row] = found[place]
                     scant = max(0, len(heard[row]) - self.scant_text[0]) // self.scant_text[1]
-                    is_scant = self.cached_padding and len(found[place][0]) <= scant
-                    if (found[place][1] != "" or is_scant) and window < full:
+                    is_unsure = len(heard[row]) <= self.unsure_text[0] and scores[place] < self.unsure_text[1]
+                    is_doubted = self.cached_padding and (len(found[place][0]) <= scant or is_unsure)
+                    if (found[place][1] != "" or is_doubted) and window < full:
                         windows[row] = full
                         waiting[full].append(row)
         return results
@@ -165,7 +167,8 @@ class DecodingProgram(nn.Module):
 
     def _search(
         self, clips: list[Tensor], prefixes: list[list[int]], windows: list[int]
-    ) -> list[tuple[list[int], str, list[int], Tensor]]:
+    ) -> tuple[list[tuple[list[int], str, list[int], Tensor]], list[float]]:
+        """What `decode` gives, and the log-probability of each clip's tokens."""
         memory, frames = self._encode(clips, windows)
         past = [tensor[:, :, :0] for tensor in memory]
         prefix = torch.tensor(prefixes)
@@ -175,7 +178,7 @@ class DecodingProgram(nn.Module):
 
         limits = [int((self.limits <= len(clip)).sum()) for clip in clips]
         written = [torch.jit.annotate(list[int], []) for _ in clips]
-        stopped = ["" for _ in clips]
+        stopped, scores = ["" for _ in clips], [0.0 for _ in clips]
         live = list(range(len(clips)))
         outputs = self.step(prefix, past, memory, frames)
         first_logits = outputs[0]
@@ -186,6 +189,8 @@ class DecodingProgram(nn.Module):
             for place, row in enumerate(live):
                 if int(best[place]) != self.end:
                     written[row].append(int(best[place]))
+                    if len(clips[row]) <= self.unsure_text[0]:  # no other clip's is needed
+                        scores[row] += float(logits[place].log_softmax(0).max())
                     cut = loop_start(written[row], self.loop[0], self.loop[1], self.loop[2])
                     if cut >= 0:
                         written[row], stopped[row] = written[row][:cut], "loop"
@@ -205,7 +210,7 @@ class DecodingProgram(nn.Module):
         return [
             (self.speller(written[row]), stopped[row], used[row], first_logits[row])
             for row in range(len(clips))
-        ]
+        ], scores
 
 
 class ClassifierProgram(nn.Module):
