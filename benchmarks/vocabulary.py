@@ -16,7 +16,7 @@ from eartune.scoring.hotwords import score_hotwords
 from eartune.scoring.normalize import normalize
 
 ROOT = Path(__file__).parent.parent
-WHISPER, CTC = "openai/whisper-tiny", "facebook/wav2vec2-base-960h"
+WHISPER, CTC, TDT = "openai/whisper-tiny", "facebook/wav2vec2-base-960h", "nvidia/parakeet-tdt-0.6b-v3"
 LEAST_LETTERS = 7  # of a rare word
 
 
@@ -47,7 +47,9 @@ def rare_words(corpus: str) -> dict[str, Any]:
 
 
 def unrelated(corpus: str, count: int = 1000) -> dict[str, Any]:
-    words = long_words(rows_of("verses", "train") + rows_of("intents", "train"))
+    words = long_words(
+        [row for name in ("verses", "intents", "audiobooks") for row in rows_of(name, "train")]
+    )
     return {"hotwords": some(words - long_words(rows_of(corpus, "test")), count)}
 
 
@@ -74,6 +76,8 @@ CASES = {
     "ctc-accented": Case(CTC, "accented", rare_words),
     "ctc-audiobooks": Case(CTC, "audiobooks", rare_words),
     "ctc-unrelated": Case(CTC, "accented", unrelated),
+    "tdt-drugs": Case(TDT, "demo", drugs),
+    "tdt-accented": Case(TDT, "accented", rare_words),
     "lm-accented": Case(CTC, "accented", ngrams),
     "lm-digits": Case(CTC, "digits", ngrams),
 }
@@ -103,7 +107,7 @@ def line(name: str) -> list[str]:
     cells = [name, f"{100 * before.error:.1f} → {100 * after.error:.1f}", f"{seconds / plain_seconds:.2f}"]
     if "hotwords" not in keywords:
         return [*cells, "", "", ""]
-    texts = ((row["reference"], row["hypothesis"], row.get("language")) for row in before.each_row())
+    texts = ((row["text"], row["hypothesis"], row.get("language")) for row in before.each_row())
     found = (score_hotwords(keywords["hotwords"], texts), after.hotwords)
     misses = " → ".join(str(round(each.occurrences * (1 - (each.recall or 0)))) for each in found)
     alarms = " → ".join(str(each.false_alarms) for each in found)
