@@ -14,7 +14,7 @@ from eartune.decoding.hypothesis import Hypothesis, guard
 
 # Scores are in nats. These were chosen with whisper-tiny on training rows; `benchmarks.vocabulary` tests them.
 PREFERENCE = Preference(per_letter=0.8, toll=1.1, slack=5.0)
-WIDEST_SLACK = 13.0  # less the toll: a short list begins few texts, so each can be followed further
+WIDEST_SLACK = 12.5  # less the toll: a short list begins few texts, so each can be followed further
 # A decoder hears the first token of a rare word, and then prefers the spellings that it knows. So a hotword
 # pays in full for its first token, and gets most of the others' cost back when it is finished.
 REFUND = 0.8
@@ -163,14 +163,17 @@ def _biased(
     assert beam.claim
     claim, match, spotter = beam.claim, beam.claim.match, bias.spotter
     margin = max(spotter.preference.slack, WIDEST_SLACK - spotter.toll) - spotter.toll
-    reach = beam.total + margin + PER_TOKEN + MOST_GAINED * spotter.heaviest - best
+    reach = opening_reach = beam.total + margin + PER_TOKEN + MOST_GAINED * spotter.heaviest - best
     if match.credit:
         reach = max(
             reach, min((reach + claim.owed + match.credit) / (1 - REFUND), MOST_COST * spotter.heaviest)
         )
     heard_nothing = not beam.hypothesis.tokens and end == next(iter(own), None)
     for token, score in (({} if heard_nothing else likeliest(scores, -reach)) | own).items():
-        step = spotter.after(match, b" " if token == end else bias.piece_of(token))
+        piece = b" " if token == end else bias.piece_of(token)
+        if -score > opening_reach and token not in own and not spotter.may_continue(match, piece):
+            continue
+        step = spotter.after(match, piece)
         is_idle = step.match is match and not step.entry  # as a comma is, inside a phrase
         if token not in own and (is_idle or not (step.continues or (step.weight and beam.hope is None))):
             continue

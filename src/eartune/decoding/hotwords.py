@@ -119,6 +119,11 @@ class Spotter:
     def at_end(self, match: Match) -> float:
         return self.paid(self.after(match, b" "))
 
+    def may_continue(self, match: Match, piece: bytes) -> bool:
+        """A quick test by the first letter, which spares `after` most of the tokens that it would be asked about."""
+        first = chr(piece[0]) if piece and piece[0] < 128 else None
+        return first is None or any(folded_character(first) in node.children for node in match.nodes)
+
     def paid(self, step: Step) -> float:
         return max(0.0, step.earned - self.toll) if step.entry else 0.0
 
