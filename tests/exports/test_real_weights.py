@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -50,7 +51,8 @@ print(json.dumps([bytes(model(torch.from_numpy(clip))).decode() for clip in nump
 
 @pytest.mark.parametrize(("format", "int8"), [("onnx", False), ("ctranslate2", True)])
 @pytest.mark.usefixtures("brief_long_trial")
-def test_a_tuned_whisper_in_the_other_formats(tuned, tmp_path, format, int8):
+def test_a_tuned_whisper_in_the_other_formats(tuned, tmp_path, monkeypatch, format, int8):
+    monkeypatch.setitem(sys.modules, "faster_whisper", None)  # its slow trial is the next test's
     model, rows = tuned
     verified = eartune.export(model, format=format, out=tmp_path, int8=int8, verify=rows).verified
     assert (verified.identical, verified.export_error) == (3, 0)
