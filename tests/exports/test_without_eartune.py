@@ -88,7 +88,7 @@ def test_a_ctranslate2_folder_runs_in_stock_faster_whisper_with_the_settings_tha
     trials = shelf.result("whisper", "ctranslate2").verified.faster_whisper
     settings = json.loads((folder / "faster_whisper.json").read_text())
     assert settings in [trial.settings for trial in trials]
-    assert re.search(r"These settings .* in stock faster-whisper", (folder / "README.md").read_text())
+    assert re.search(r"The settings above .* in stock faster-whisper", (folder / "README.md").read_text())
     segments, _ = WhisperModel(str(folder), "cpu", compute_type="float32").transcribe(clips[0], **settings)
     expected = "".join(segment.text for segment in segments).strip()
     assert output["script"].split("\n")[0] == one_line(expected) != ""

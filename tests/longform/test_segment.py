@@ -8,7 +8,7 @@ import srt
 from support.ctc import save_ctc
 from support.longform import RATE, silence
 from support.speech import babble
-from support.whisper import save_whisper
+from support.whisper import save_light_whisper
 
 import eartune
 from eartune.audio.clip import FileClip
@@ -52,7 +52,7 @@ def test_subtitles_become_a_manifest_that_reads_back(cli, lecture, tmp_path):
     assert eartune.check(outcome.json["manifest"]).usable == 2
 
 
-@pytest.mark.parametrize("builder", [save_whisper, save_ctc])
+@pytest.mark.parametrize("builder", [save_light_whisper, save_ctc])
 def test_the_manifest_trains_as_it_is(tiny, lecture, tmp_path, builder):
     audio, subtitles, _ = lecture
     subtitles.write_text(subtitles.read_text().replace("Cue number", "Cue"))
@@ -102,7 +102,9 @@ def test_a_model_that_hears_other_words_doubts_every_row(cli, tiny, lecture, tmp
 def test_mistakes_are_explained(tiny, lecture, tmp_path):
     audio, subtitles, _ = lecture
     with pytest.raises(eartune.ModelError, match="CTC model"):
-        eartune.segment(audio, subtitles.with_suffix(".txt"), out=tmp_path / "rows", model=tiny(save_whisper))
+        eartune.segment(
+            audio, subtitles.with_suffix(".txt"), out=tmp_path / "rows", model=tiny(save_light_whisper)
+        )
     with pytest.raises(eartune.OptionError, match="30 s"):
         eartune.segment(audio, subtitles, out=tmp_path / "rows", max_seconds=45)
     with pytest.raises(eartune.DataError, match=r"gone\.txt"):
