@@ -127,10 +127,13 @@ def test_rows_that_a_stream_will_not_give_again_come_from_the_spool(unpacked, ke
 
 
 @every_run
-def test_a_finished_run_gives_its_result_again_and_its_predictions(unpacked, name):
+def test_a_finished_run_gives_its_result_again_and_its_predictions(unpacked, release, name):
     run, folder = unpacked["runs"][name], f"finished/{name}"
     weights = Path(folder, "model/model.safetensors").read_bytes()
-    assert_holds(stored.predictions(folder, run["options"]), run["predictions"])
+    expected = run["predictions"]
+    if (release, name) == ("0.1.0", "whisper-lora"):  # which gave the stand-in's code for its Zulu
+        expected = [row | {"language": "zu"} for row in expected]
+    assert_holds(stored.predictions(folder, run["options"]), expected)
     result = stored.train(run["options"], folder)
     assert result.resumed_from == result.steps
     # The stored times are among these, and come back only if nothing is trained or decoded again.
