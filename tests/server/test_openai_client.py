@@ -76,6 +76,7 @@ def test_language_and_translation(client, whisper):
     assert texts["de"] != texts["ja"]
     assert client.transcribe(CLIP, language="de").text == texts["de"]
     assert client.transcribe(CLIP, languages=["ja"]).text == texts["ja"]
+    assert client.transcribe(CLIP, language="auto").text == whisper.transcribe(CLIP).text
 
     def translate(format):
         return client.openai.audio.translations.create(file=CLIP, model="whisper-1", response_format=format)

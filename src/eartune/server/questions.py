@@ -70,6 +70,7 @@ def question_of(form: Form, translate: bool) -> Question:
     languages = list(dict.fromkeys(fields.get("languages", ())))
     if languages and "language" in fields:
         raise Refusal("Give `language` or `languages`, and not both.", "languages")
+    language = languages[0] if len(languages) == 1 else single.get("language", "auto")
     ignored = {
         "temperature": _temperature(single.get("temperature", "0")) > 0,
         "languages": len(languages) > 1,
@@ -80,7 +81,7 @@ def question_of(form: Form, translate: bool) -> Question:
         form.clip,
         translate,
         format,
-        language=languages[0] if len(languages) == 1 else single.get("language"),
+        language=None if language.lower() == "auto" else language,  # as apps made for whisper.cpp say it
         prompt=" ".join(single.get("prompt", "").split()) or None,
         keywords=fields.get("keywords", ()),
         stream=stream,
