@@ -57,7 +57,10 @@ class Hearing:
     def _options(self, question: Question, caller: Caller) -> DecodeOptions:
         options, traits = self.options, caller.traits
         if "word" in question.granularities and not traits.times_words:
-            message = f"This {traits.family} model cannot time words. Ask for the times of segments."
+            message = (
+                "This model cannot time words. Ask for the times of segments, or if it is an export, "
+                "serve the model that it was made from."
+            )
             raise Refusal(message, "timestamp_granularities", "unsupported_value")
         if question.translate:
             if not traits.translates:
