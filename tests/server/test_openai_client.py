@@ -223,5 +223,7 @@ def test_a_classifier(tiny):
             b'{"input": "\\ud800"}',
         ):
             assert classify(content=bad).status_code == 400
+        error = classify(json={"input": ["rain", None]}).json()["error"]
+        assert error["param"] == "input" and error["message"].startswith("input:2 ")
         assert classify(json={"input": ["a"] * 3000}).status_code == 413
         assert "/v1/classify" in client.post(CLIP).json()["error"]["message"]

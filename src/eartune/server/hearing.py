@@ -1,7 +1,6 @@
 """One upload through `transcribe`'s own path."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from eartune.audio.encoded import open_encoded
 from eartune.audio.headers import read_header
 from eartune.audio.recorded import recorded_blocks
 from eartune.data.example import Example
-from eartune.errors import EartuneError
 from eartune.inference.hotword_list import read_hotwords
 from eartune.inference.predict import require_usable
 from eartune.inference.recordings import Recording, stated_seconds
@@ -21,7 +19,7 @@ from eartune.longform.joining import Part, join
 from eartune.options import DecodeOptions, Seconds
 from eartune.results.transcribe import Transcript
 from eartune.server.questions import Question
-from eartune.server.refusals import Refusal, about
+from eartune.server.refusals import Refusal, blaming
 
 
 @dataclass(frozen=True)
@@ -68,14 +66,14 @@ class Hearing:
                 raise Refusal(message, "model", "unsupported_model")
             options = replace(options, task="translate")
         if question.language:
-            with _blaming("language"):
+            with blaming("language"):
                 options = replace(options, language=question.language)
                 require_usable(caller, [Example()], options)
         if question.prompt:
-            with _blaming("prompt"):
+            with blaming("prompt"):
                 caller.check(options := replace(options, prompt=question.prompt))
         if question.keywords:
-            with _blaming("keywords"):
+            with blaming("keywords"):
                 hotwords = read_hotwords([*question.keywords, *options.hotwords])
                 caller.check(options := replace(options, hotwords=hotwords))
         makes_cues = question.format in ("srt", "vtt") or "subtitles" in question.include
@@ -97,11 +95,3 @@ class Hearing:
             message = f"{clip.name} lasts over {self.max_seconds:g} s, the server's --max-seconds. Send it in parts."
             raise Refusal(message, "file", "too_long", 413)
         return seconds
-
-
-@contextmanager
-def _blaming(param: str) -> Iterator[None]:
-    try:
-        yield
-    except EartuneError as error:
-        raise about(param, error) from error

@@ -2,6 +2,8 @@
 
 import re
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +21,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 4
 _FIELDS = {
     "--hotwords": "`keywords`",
     "hotwords:": "keywords:",
+    "texts:": "input:",
     "--prompt": "`prompt`",
     "--language": "`language`",
 }
@@ -39,10 +42,20 @@ class Refusal(Exception):
         return JSONResponse(self.to_json(), self.status, _HEADERS.get(self.status))
 
 
-def about(param: str | None, error: EartuneError) -> Refusal:
+def _about(param: str | None, error: EartuneError) -> Refusal:
     """With the names of the request's fields, where the message has those of flags."""
     message = re.sub("|".join(_FIELDS), lambda flag: _FIELDS[flag[0]], str(error))
     return Refusal(message, param)
+
+
+@contextmanager
+def blaming(param: str) -> Iterator[None]:
+    try:
+        yield
+    except RunError:
+        raise
+    except EartuneError as error:
+        raise _about(param, error) from error
 
 
 def refusal_of(error: Exception) -> Refusal:
@@ -56,7 +69,7 @@ def refusal_of(error: Exception) -> Refusal:
         case AudioError():
             refusal = Refusal(str(error), "file", error.kind)
         case EartuneError() if not isinstance(error, RunError):
-            refusal = about(None, error)
+            refusal = _about(None, error)
         case _:
             warn("A request failed.\n" + "".join(traceback.format_exception(error)).rstrip())
             refusal = Refusal("The server failed on this request. Its log says why.", None, "failed", 500)

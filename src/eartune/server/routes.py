@@ -22,7 +22,7 @@ from eartune.server.gate import LATE_STATUS, Gate
 from eartune.server.hearing import Heard, Hearing
 from eartune.server.metrics import Metrics
 from eartune.server.questions import Question, question_of, texts_of
-from eartune.server.refusals import CLIENT_LEFT, Refusal, refusal_of
+from eartune.server.refusals import CLIENT_LEFT, Refusal, blaming, refusal_of
 from eartune.server.work import Workers
 
 TRANSCRIBE, TRANSLATE, CLASSIFY = "/v1/audio/transcriptions", "/v1/audio/translations", "/v1/classify"
@@ -101,7 +101,8 @@ class Routes:
         texts, options = texts_of(await read_json(request)), self.hearing.options.given()
 
         def work(caller: Caller, _: object) -> list[dict[str, Any]]:
-            return [result.to_json() for result in Model(caller, self.name).classify(texts, **options)]
+            with blaming("input"):
+                return [result.to_json() for result in Model(caller, self.name).classify(texts, **options)]
 
         return JSONResponse({"model": self.name, "results": await _last(self.workers.updates(request, work))})
 
