@@ -91,17 +91,12 @@ def test_language_and_translation(client, whisper):
     ]
 
 
-@pytest.mark.parametrize(
-    ("fields", "keywords"),
-    [
-        ({"prompt": "Dear all,"}, {"prompt": "Dear all,"}),
-        ({"keywords": list("aeiost")}, {"hotwords": list("aeiost")}),
-    ],
-)
-def test_a_prompt_and_keywords_steer_as_in_transcribe(client, whisper, fields, keywords):
-    steered = client.transcribe(CLIP, language="en", **fields).text
-    assert steered == whisper.transcribe(CLIP, language="en", **keywords).text
-    assert steered != client.transcribe(CLIP, language="en").text
+def test_a_prompt_and_keywords_steer_as_in_transcribe(client, whisper):
+    plain = client.transcribe(CLIP, language="en").text
+    respelt = plain.swapcase().split()  # random weights need not come near any other word
+    for field, keyword, value in (("prompt", "prompt", "Dear all,"), ("keywords", "hotwords", respelt)):
+        steered = client.transcribe(CLIP, language="en", **{field: value}).text
+        assert steered == whisper.transcribe(CLIP, language="en", **{keyword: value}).text != plain
 
 
 def test_a_request_adds_keywords_to_the_servers_and_replaces_its_prompt():
