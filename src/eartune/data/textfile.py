@@ -28,11 +28,17 @@ _MARKS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
 _LEAST_CONFIDENCE = 0.055  # one or two accented letters fit many code pages, and get less than this
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c]")
 _END_OF_FILE = "\x1a"  # DOS tools still write it
+_FORMATTED = (".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf")
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
     """The whole file, with `\\n` line ends and no byte-order mark."""
     return TextFile(Path(path), encoding).read()
+
+
+def require_plain_text(path: Path) -> None:
+    if path.suffix.lower() in _FORMATTED:
+        raise DataError(f"{path} is a formatted document. Save it as plain text.")
 
 
 class TextFile:

@@ -18,7 +18,7 @@ _FILLED_CELL = re.compile(
 )
 
 
-def open_workbook(path: Path, request: Request) -> Table:
+def sheets_of(path: Path) -> dict[str, list[grid.Record]]:
     try:
         sheets = _read_sheets(path)
     except (EartuneError, KeyboardInterrupt, SystemExit):
@@ -29,6 +29,11 @@ def open_workbook(path: Path, request: Request) -> Table:
         ) from error
     if not sheets:
         raise DataError(f"{path} is empty.")
+    return sheets
+
+
+def open_workbook(path: Path, request: Request) -> Table:
+    sheets = sheets_of(path)
     table, chosen = Table(str(path), path), list(sheets)
     if len(sheets) > 1 and (request.options.split is not None or len(splits.roles_among(sheets)) > 1):
         chosen = table.choose(sheets, request)
