@@ -41,6 +41,12 @@ def test_every_kind_of_text_gives_one_model(tmp_path):
     (tmp_path / "documents").mkdir()
     for number, sentence in enumerate(SENTENCES):
         (tmp_path / "documents" / f"{number}.md").write_text(sentence)
+    (tmp_path / "documents" / ".git").mkdir()
+    (tmp_path / "documents" / ".git" / "HEAD").write_text("ref: main")
+    (tmp_path / "documents" / "logo.png").write_bytes(b"\x89PNG")
+    (tmp_path / "train.en").write_text("\n".join(SENTENCES))
+    cues = (f"00:00:0{at},000 --> 00:00:0{at},900\n{text}\n" for at, text in enumerate(SENTENCES))
+    (tmp_path / "film.srt").write_text("\n".join(cues))
     rows = [f'gone-{number}.wav,"{text}",train' for number, text in enumerate(SENTENCES)]
     (tmp_path / "rows.csv").write_text("\n".join(["audio,sentence,split", *rows, "x.wav,held out,test"]))
     probe = [["we", "left", "the", "rain"], ["it's", "over"]]
@@ -48,6 +54,19 @@ def test_every_kind_of_text_gives_one_model(tmp_path):
     for source in tmp_path.iterdir():
         assert fusion_of(source).model.perplexity(probe) == expected, source
     assert fusion_of(SENTENCES[:2]).model.perplexity(probe) != expected
+
+
+def test_an_arpa_file_or_a_mistyped_name_is_never_taken_for_sentences(tmp_path):
+    (tmp_path / "lm.arpa").write_text(ARPA)
+    assert fusion_of(tmp_path).model.order == 1
+    (tmp_path / "cut.arpa").write_text(ARPA[20:])
+    for given, cause in [
+        (tmp_path / "cut.arpa", "not an ARPA file"),
+        (tmp_path, "cannot be mixed"),
+        (["absent.txt"], "no such file"),
+    ]:
+        with pytest.raises(eartune.DataError, match=cause):
+            fusion_of(given)
 
 
 def test_a_changed_file_is_read_again(tmp_path):

@@ -5,45 +5,61 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import filterfalse
 from pathlib import Path
 
+from eartune.data import timed
+from eartune.data.audit.listing import counted
 from eartune.data.read import all_of, read
-from eartune.data.textfile import TextFile
+from eartune.data.tables.formats import TABLE_SUFFIXES, table_suffix
+from eartune.data.tables.paths import is_audio_name
+from eartune.data.textfile import TextFile, require_plain_text
 from eartune.decoding.fusion import Fusion, words_in
 from eartune.decoding.ngrams.arpa import is_arpa, read_arpa
 from eartune.decoding.ngrams.smoothing import estimate
 from eartune.errors import DataError
-from eartune.options import DataOptions
+from eartune.models.own_ngrams import ARPA_FILES
+from eartune.options import DataOptions, PathLike
 from eartune.paths import expanded
 from eartune.progress import note, task, warn
 
-DOCUMENTS = ("", ".txt", ".text", ".md", ".lm", ".arpa")
+DOCUMENTS = ("", ".txt", ".text", ".md", ".rst", ".tok", ".lm")
 # One of these costs about 100 bytes while the model is built. kenlm builds larger ones on disk.
 MOST_WORDS = 50_000_000
+_FILE_NAME = re.compile(r"(?i).*\w\.(txt|md|csv|tsv|jsonl|xlsx|gz|arpa)")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d_]{3}[.!?])[\"')\]]*\s+|(?<=[。！？।؟])")
 
 
 def fusion_of(given: object) -> Fusion:
     if not isinstance(given, str | os.PathLike):
         return _estimated("lm", _texts(given))
+    if (path := _existing(given)).is_dir():
+        own = [each for form in ARPA_FILES for each in sorted(path.glob(form))]
+        return fusion_of(own[0]) if len(own) == 1 else _estimated(os.fspath(given), _texts(given))
+    status = path.stat() if path.exists() else path.lstat()
+    return _of_file(os.fspath(given), (path.resolve(), status.st_mtime_ns, status.st_size))
+
+
+def _existing(given: PathLike) -> Path:
     if not os.path.lexists(path := expanded(given)):
         raise DataError(
             f"{given}: no such file. --lm takes a file of sentences, a table, a folder of documents or an ARPA file; "
             "in Python, also a list of sentences."
         )
-    if path.is_dir():
-        return _estimated(os.fspath(given), _texts(given))
-    status = path.stat() if path.exists() else path.lstat()
-    return _of_file(os.fspath(given), (path.resolve(), status.st_mtime_ns, status.st_size))
+    return path
 
 
 @lru_cache(maxsize=2)  # for a program that transcribes one recording after another
 def _of_file(name: str, version: object) -> Fusion:
-    if is_arpa(name):
+    if is_arpa(name) or _is_named_arpa(Path(name)):
         return Fusion.of(
             name, read_arpa(name, lambda word: " ".join(words_in(word, by_character=False)) or word)
         )
     return _estimated(name, _texts(name))
+
+
+def _is_named_arpa(path: Path) -> bool:
+    return any(map(path.match, ARPA_FILES))
 
 
 def sentences_in(text: str) -> list[list[str]]:
@@ -87,12 +103,17 @@ def _estimated(name: str, texts: Iterable[str]) -> Fusion:
 
 def _texts(given: object) -> Iterator[str]:
     if isinstance(given, list | tuple) and all(isinstance(each, str | os.PathLike) for each in given):
-        are_files = all(map(os.path.exists, given)) or any(isinstance(each, os.PathLike) for each in given)
+        are_files = all(map(_is_file_name, given)) or any(isinstance(each, os.PathLike) for each in given)
         for each in given:
             yield from _texts(each) if are_files else [str(each)]
-    elif isinstance(given, str | os.PathLike) and (documents := _documents(expanded(given))):
+    elif isinstance(given, str | os.PathLike) and (documents := _documents(_existing(given))):
         for path in documents:
-            yield from (line for _, line in TextFile(path).lines())
+            if _is_named_arpa(path) or is_arpa(path):
+                raise DataError(f"{path} is an n-gram model, and cannot be mixed with others. Give it alone.")
+            if path.suffix.lower() in timed.SUFFIXES and (found := timed.read_timed(path, DataOptions())):
+                yield from (cue.text for cue in found.cues)
+            else:
+                yield from (line for _, line in TextFile(path).lines())
     else:
         # As text, a table needs none of its recordings. Of one with splits, only the training rows are read.
         is_corpus = isinstance(given, str | os.PathLike) and expanded(given).is_dir()
@@ -104,9 +125,30 @@ def _texts(given: object) -> Iterator[str]:
         yield from (example.text for example in corpus.examples)
 
 
+def _is_file_name(text: PathLike) -> bool:
+    """Also a mistyped one, which must not pass for a sentence."""
+    return os.path.lexists(text) or bool(_FILE_NAME.fullmatch(str(text)))
+
+
 def _documents(path: Path) -> list[Path]:
-    """The file itself, or those in a folder that holds nothing but documents."""
-    inside = sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
-    files = [each for each in inside if each == path or not each.name.startswith(".")]
-    is_plain = all(Path(each.name.lower().removesuffix(".gz")).suffix in DOCUMENTS for each in files)
-    return files if is_plain else []
+    """The file itself, or the plain text in a folder. Empty for a table or a corpus, which have their own readers."""
+    if not path.is_dir():
+        require_plain_text(path)
+        names_language = len(table_suffix(path)) == 3  # as train.de does
+        return [path] if _is_plain(path) or names_language else []
+    inside = (each for each in sorted(path.rglob("*")) if each.is_file())
+    files = [each for each in inside if not any(part[0] == "." for part in each.relative_to(path).parts)]
+    documents, others = list(filter(_is_plain, files)), list(filterfalse(_is_plain, files))
+    if any(is_audio_name(each.name) or table_suffix(each) in (*TABLE_SUFFIXES, ".scp") for each in others):
+        return []
+    if not documents:
+        raise DataError(f"{path} holds no plain text. Save its documents as .txt files.")
+    if others:
+        warn(
+            f"Only plain text goes into the n-gram model, so not {counted(len(others), 'file')}, such as {others[0]}."
+        )
+    return documents
+
+
+def _is_plain(path: Path) -> bool:
+    return table_suffix(path) in (*DOCUMENTS, *timed.SUFFIXES, ".arpa")
