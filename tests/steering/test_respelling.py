@@ -30,6 +30,8 @@ def respell(text, *entries, alphabet=None, words=()):
         ("well, the rapist", ["we'll", "therapist"], "well, the rapist"),
         ("我用iphone打电话", ["iPhone", "电话"], "我用iPhone打电话"),
         ("в москве и ISTANBUL", ["Москве", "İstanbul"], "в Москве и İstanbul"),
+        ("tell us in the u.s. or in 35 days", ["U.S.", "3.5"], "tell us in the U.S. or in 35 days"),
+        ("l'iphone d'o'neil, l'oréal", ["iPhone", "Neil", "L'Oréal", "oréal"], "l'iPhone d'o'neil, L'Oréal"),
         ("my resume", ["résumé"], "my resume"),
     ],
 )

@@ -96,6 +96,11 @@ def test_a_weight_overcomes_more_doubt(decode):
     assert decode(heard, ("ample", 3.0)) == "an ample pie"
 
 
+def test_the_heaviest_weight_does_not_overrule_clear_speech(decode):
+    heard = Heard(" an", {" apple": 1.0, " ample": 1e-7}, " pie")
+    assert decode(heard, ("ample", 5.0)) == "an apple pie"
+
+
 def test_a_script_without_spaces_whose_characters_come_in_bytes(decode):
     right, wrong = "京".encode(), "经".encode()
     heard = Heard("我在", "北", {wrong[:2]: 0.7, right[:2]: 0.3}, {wrong[2:]: 0.6, right[2:]: 0.4}, "住")

@@ -21,6 +21,9 @@ from eartune.options import Hotword
 
 MOST_LETTERS = 11  # that add to a bonus
 FEWEST_ENTRIES = 20  # a shorter list is trusted no more
+# A bonus grows with this power of its entry's weight. At twice the usual bonus, an entry is already written over
+# clear speech, and a decoder skips a sentence to reach it.
+WEIGHT_POWER = 1 / 3
 MOST_HOPEFUL = 2  # texts that a search keeps, beside its beams, for the hotwords that they have begun
 MOST_TRIED = 64  # tokens of one step
 
@@ -28,6 +31,8 @@ Alphabet: TypeAlias = frozenset[str] | None  # folded; None for a model that spe
 POSSESSIVES = ("'s", "'")
 # Where a name may be heard as one word or as two: Wi-Fi, OpenAI, GPT4.
 _JOINT = re.compile(r"(?<=\w)(?:[-./]+|(?<=[a-z]{2})(?=[A-Z])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d]))(?=\w)")
+# Joined, these would be another word or number: U.S. is not "us", nor 3.5 "35".
+_NEVER_JOINED = re.compile(r"\b[^\W\d]\.[^\W\d]\b|\d[-./]+\d")
 
 
 class Preference(NamedTuple):
@@ -56,7 +61,8 @@ def alphabet_of(pieces: Iterable[str]) -> frozenset[str]:
 def keys_of(text: str, alphabet: Alphabet) -> list[str]:
     """The folded forms in which the model can write an entry. It goes without the accents that it lacks."""
     keys = []
-    for form in dict.fromkeys((text, _JOINT.sub(" ", text), _JOINT.sub("", text))):
+    joined = text if _NEVER_JOINED.search(text) else _JOINT.sub("", text)
+    for form in dict.fromkeys((text, _JOINT.sub(" ", text), joined)):
         key = spread(form)
         if alphabet is not None:
             key = "".join(each for each in key if each in alphabet or not _is_accent(each))
@@ -105,12 +111,12 @@ class Spotter:
         self.preference = preference
         # Each entry of a long list is that much less likely to be said.
         self.toll = preference.toll * math.log(max(len(hotwords), FEWEST_ENTRIES))
-        self.heaviest = max(weight for _, weight in hotwords)
+        self.heaviest = max(weight for _, weight in hotwords) ** WEIGHT_POWER
         self._root = _Node()
         self._matches: dict[tuple[tuple[_Node, ...], bool, bytes], Match] = {}
         for text, weight in hotwords:
             for key in keys_of(text, alphabet):
-                self._add(key, weight)
+                self._add(key, weight**WEIGHT_POWER)
         characters = {each for text, _ in hotwords for each in text + text.swapcase()}
         self._beginnings = {each.encode()[:size] for each in characters for size in (1, 2, 3)}
         self.start = self._after(Match((), False, b"", 0.0), b" ").match

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 from eartune.decoding.folding import folded_character, stands_alone
@@ -14,6 +14,7 @@ from eartune.prediction import Prediction, Word
 
 _SENTENCE_START = re.compile(r"(?:^|[.!?…]\W*\s)\W*$")
 _PUNCTUATION = re.compile(r"[.,;:!?…。，、！？]")
+_ELIDED = re.compile(r"(?i)(?:[cdjlmnst]|qu|\w+ll|un)['’](?=\w{3})")  # as in l'iPhone and dell'Enel
 
 
 class _Edit(NamedTuple):
@@ -54,8 +55,10 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
 def _edits(text: str, spellings: dict[str, str], most_words: int) -> Iterator[_Edit]:
     """The longest entry at each place, from the left."""
     spans, done = list(_spans(text)), 0
-    for first, (start, _) in enumerate(spans):
-        for _, end in reversed(spans[first : first + most_words] if start >= done else []):
+    for first, (word, _) in enumerate(spans):
+        starts = [word, elided.end()] if (elided := _ELIDED.match(text, word)) else [word]
+        ends = [end for _, end in spans[first : first + most_words]] if word >= done else []
+        for start, end in product(starts, reversed(ends)):
             key = " ".join(spread(text[start:end]).split())
             if key not in spellings and key.endswith(POSSESSIVES[0]):
                 key, end = key[:-2], end - 2
