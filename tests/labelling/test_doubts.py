@@ -56,7 +56,7 @@ def test_one_odd_row_among_ordinary_ones(odd, doubt):
 def test_each_language_is_judged_by_its_own_confidence_and_rate():
     english, chinese = [0.98, 0.97, 0.96, 0.95, 0.94], [0.8, 0.75, 0.7, 0.65, 0.6]
     rows = [row(confidence=each) for each in english] + [row(CHINESE, each, "zh") for each in chinese]
-    assert kept(rows) == english[:3] + chinese[:3]
+    assert kept(rows) == english[:4] + chinese[:4]
 
 
 def test_rank_neither_keeps_guesses_nor_drops_certainties():
@@ -66,5 +66,13 @@ def test_rank_neither_keeps_guesses_nor_drops_certainties():
 
 
 def test_what_other_checks_set_aside_counts_towards_the_share():
-    rows = [row(confidence=each) for each in (0.9, 0.8, 0.7, 0.6)] + [row(confidence=0.95, stopped=True)]
-    assert kept(rows) == [0.9, 0.8, 0.7]
+    rows = [row(confidence=each) for each in (0.9, 0.8, 0.7, 0.6, 0.5, 0.4)]
+    assert kept([*rows, *(row(confidence=0.95, stopped=True) for _ in range(2))]) == [
+        0.9,
+        0.8,
+        0.7,
+        0.6,
+        0.5,
+        0.4,
+    ]
+    assert kept([row(confidence=each.heard.confidence) for each in rows]) == [0.9, 0.8, 0.7, 0.6, 0.5]

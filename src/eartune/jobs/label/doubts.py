@@ -19,7 +19,8 @@ from eartune.scoring.counting import Transcribed, spoken_tokens
 from eartune.scoring.normalize import normalize
 from eartune.scoring.rules import DEFAULT_RULES
 
-KEPT_SHARE = 0.6  # of a language's audio, the most confident first
+# Of a language's audio, the most confident first. Fewer rows are cleaner, but only the easy ones, which teach little.
+KEPT_SHARE = 0.75
 # Whatever its rank, a row below the first is set aside, and one above the second is not. The first is a mean
 # log-probability of -1, where Whisper's own decoder gives up on a window.
 UNSURE, SURE = 0.37, 0.99
