@@ -128,6 +128,8 @@ def test_options_that_cannot_work_are_refused(ctc, tiny):
         (ctc, {"lm_weight": 1}, "Give one with --lm"),
         (ctc, {"lm": "absent.txt"}, "no such file"),
         (ctc, {"lm": ["?", ""]}, "holds no words"),
+        (whisper, {"prompt": ["one", "two"]}, "Give one text"),
+        (whisper, {"prompt": "caf\udce9"}, "not valid Unicode"),
         (whisper, {"prompt": "word " * 500}, "tokens, and Whisper takes"),
     ]:
         with pytest.raises(eartune.EartuneError, match=cause):

@@ -26,7 +26,7 @@ def decode_options(keywords: Mapping[str, Any], predictor: Predictor, job: str) 
     options = replace(
         DecodeOptions.from_keywords(keywords),
         hotwords=() if asked.hotwords is None else read_hotwords(asked.hotwords),
-        prompt=" ".join((asked.prompt or "").split()) or None,
+        prompt=_prompt(asked.prompt),
     )
     options = replace(options, lm=_fusion(asked, predictor, options))
     if options.steering:
@@ -37,6 +37,16 @@ def decode_options(keywords: Mapping[str, Any], predictor: Predictor, job: str) 
         fusion = tuned(predictor, options, asked, rows)
         options = replace(options, lm=replace(fusion, tuned_on=frozenset(map(_place, rows))))
     return options
+
+
+def _prompt(given: object) -> str | None:
+    if not isinstance(given, str | None):
+        raise OptionError(
+            f"The prompt is a {type(given).__name__}. Give one text; a list of terms is for hotwords."
+        )
+    if given and given.encode(errors="ignore").decode() != given:
+        raise OptionError("--prompt is not valid Unicode. Set the terminal's encoding to UTF-8.")
+    return " ".join((given or "").split()) or None
 
 
 def _fusion(asked: SteeringOptions, predictor: Predictor, options: DecodeOptions) -> Fusion | None:
