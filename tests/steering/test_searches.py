@@ -126,6 +126,13 @@ def test_a_decoder_is_not_paid_to_say_an_entry_again():
     assert heard.by_decoder("ramipril") == "ramipril now"
 
 
+def test_a_decoder_finishes_a_word_more_readily_than_a_phrase():
+    def decoded(rest):
+        return Heard(" in", " New", {" Jersey": 1.0, rest: 5e-5}, " now").by_decoder("New" + rest)
+
+    assert (decoded(" Ark"), decoded("ark")) == ("in New Jersey now", "in Newark now")
+
+
 def test_a_decoder_keeps_its_own_scores_for_confidences():
     heard = Heard({" Mar": 0.7, " Mer": 0.3}, "edith")
     (found,) = search(heard, [[0]], 0, [50], DecodeOptions(), bias=bias_of(heard.pieces, "Meredith"))

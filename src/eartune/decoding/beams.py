@@ -16,7 +16,7 @@ from eartune.decoding.hypothesis import Hypothesis, guard
 PREFERENCE = Preference(per_letter=0.8, toll=1.1, slack=5.0)
 WIDEST_SLACK = 12.5  # less the toll: a short list begins few texts, so each can be followed further
 # A decoder hears the first token of a rare word, and then prefers the spellings that it knows. So a hotword
-# pays in full for its first token, and gets most of the others' cost back when it is finished.
+# pays in full for each word's first token, and gets most of the others' cost back when it is finished.
 REFUND = 0.8
 MOST_REFUND = 20.0
 MOST_COST = 10.0  # of a token that goes on with a hotword of weight 1
@@ -180,9 +180,8 @@ def _biased(
         opened = _Claim(step.match, claim.written, beam.total - MOST_DOUBT)
         after = claim._replace(match=step.match) if step.continues else opened
         if step.spells:
-            after = after._replace(
-                refund=min(MOST_REFUND, after.refund - REFUND * score), tokens=after.tokens + 1
-            )
+            refund = after.refund - (0.0 if piece.startswith(b" ") else REFUND * score)
+            after = after._replace(refund=min(MOST_REFUND, refund), tokens=after.tokens + 1)
         total, is_answer = beam.total + score, token in own
         if step.entry:
             paid = max(0.0, after.owed + step.earned - spotter.toll)
