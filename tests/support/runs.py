@@ -81,11 +81,11 @@ def weights(run):
     return load_file(run / "model" / "model.safetensors")
 
 
-def distance(run, other):
-    """The largest difference between two runs' weights."""
+def distance(run, other, but=()):
+    """The largest difference between two runs' weights, `but` for those whose names end so."""
     ours, theirs = weights(run), weights(other)
     assert ours.keys() == theirs.keys()
-    return max(float(torch.max((ours[name] - theirs[name]).abs())) for name in ours)
+    return max(float(torch.max((ours[name] - theirs[name]).abs())) for name in ours if not name.endswith(but))
 
 
 def logged(run, event="update"):

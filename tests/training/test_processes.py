@@ -36,6 +36,8 @@ def launch(arguments, log, patch=None, second=None, **environment):
 
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+# A key's bias cannot change attention, so its gradient is rounding noise, which Adam magnifies.
+KEY_BIASES = ("k_proj.bias", "key.bias")
 
 
 def run_both(arguments, log, patch=None):
@@ -55,7 +57,7 @@ def test_two_processes_give_the_weights_of_one(family, tiny, tmp_path):
     alone = eartune.train(**options, out=tmp_path / "one", device="cpu")
     run_both(command(**options, out=tmp_path / "two", json=True), tmp_path / "log")
     assert figures(tmp_path / "two") == pytest.approx(figures(tmp_path / "one"), rel=1e-4)
-    assert distance(tmp_path / "one", tmp_path / "two") < 5e-5
+    assert distance(tmp_path / "one", tmp_path / "two", but=KEY_BIASES) < 5e-5
     assert (tmp_path / "log").read_text().count('"train_seconds"') == 1
     shared = eartune.train(**options, out=tmp_path / "two", device="cpu")  # finished, so it only reports
     assert (shared.after.rows, shared.after.metrics()) == (alone.after.rows, alone.after.metrics())
@@ -63,7 +65,7 @@ def test_two_processes_give_the_weights_of_one(family, tiny, tmp_path):
     if family == "ctc":
         run_both(command(**options, out=tmp_path / "wrong"), tmp_path / "log", average_within_each_process)
         assert figures(tmp_path / "wrong") != pytest.approx(figures(tmp_path / "one"), rel=1e-2)
-        assert distance(tmp_path / "one", tmp_path / "wrong") > 1e-4
+        assert distance(tmp_path / "one", tmp_path / "wrong", but=KEY_BIASES) > 1e-4
 
 
 def test_two_processes_restyle_replay_and_blend_as_one_does(tiny, tmp_path):
