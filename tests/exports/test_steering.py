@@ -9,8 +9,8 @@ from eartune.inference.ngram_source import fusion_of
 from eartune.options import Hotword
 
 CLIPS = inputs((1.45, 0.52, 0.9))
-# An entry wins only where a model nearly writes it, so the last ones are like the tiny Whisper's nonsense.
-ENTRIES = ("SeE", "tHe bOOk", "hoMe", "gO", "A", "We", "hhh", "xL", "x x")
+# An entry wins only where a model nearly writes it, so the last ones are like the tiny decoders' nonsense.
+ENTRIES = ("SeE", "tHe bOOk", "hoMe", "gO", "A", "We", "hhh", "xL", "x x", "it m", "m it")
 HOTWORDS = {"hotwords": tuple(Hotword(text, 3.0) for text in ENTRIES)}
 
 
