@@ -15,6 +15,7 @@ RATE = 16_000
 LONGEST = 29 * RATE  # samples that are heard at once
 SHORTEST = RATE // 10  # fewer can leave a graph without a frame
 PAUSE = RATE // 4
+HALF_STEP = 80  # samples by which sherpa-onnx's frames lie later than Whisper's own
 
 
 class Model:
@@ -40,7 +41,8 @@ class Model:
             stream.set_option(name, str(value))
         if language and language != self.settings["keywords"]["language"]:
             stream.set_option("language", language)
-        stream.accept_waveform(RATE, np.pad(samples, (0, max(0, SHORTEST - len(samples)))))
+        lead = HALF_STEP if self.settings["factory"] == "from_whisper" else 0
+        stream.accept_waveform(RATE, np.pad(samples, (lead, max(0, SHORTEST - len(samples)))))
         recognizer.decode_stream(stream)
         return stream.result
 
