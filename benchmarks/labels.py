@@ -1,11 +1,12 @@
 """Are the rows that `label` keeps better than the rest, and do they teach? python -m benchmarks.labels
 
 The teacher labels training clips of `accented` without their text. The student is then trained for one epoch on the
-kept rows, and again on all those clips with their true transcripts. It is scored on the test clips, of other speakers.
+kept rows, on all its rows, and on the clips with their true transcripts. It is scored on the test clips.
 A second launch decodes only what the teacher has not heard yet.
 """
 
 import argparse
+import shutil
 from pathlib import Path
 
 import eartune
@@ -46,8 +47,11 @@ def main() -> None:
     if options.student == "none":
         return
 
+    kept_table = shutil.copy(result.manifest, out / "kept.csv")
     print("\n| student trained on | WER % |\n|---|---|")
-    for name, data in (("nothing", None), ("kept rows", result.manifest), ("true transcripts", true_rows)):
+    every = eartune.label(options.teacher, list(truth), out=out, language="en", min_confidence=0).manifest
+    sources = {"nothing": None, "kept rows": kept_table, "all rows": every, "true transcripts": true_rows}
+    for name, data in sources.items():
         model, run = options.student, options.out / name.replace(" ", "-")
         if data is not None:
             model = eartune.train(data, run, model=model, **RECIPE).model
