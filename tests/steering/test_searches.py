@@ -17,7 +17,7 @@ from eartune.decoding.prefix_search import PrefixSearch
 from eartune.decoding.search import CachedStepper, search
 from eartune.options import DecodeOptions, Hotword
 
-PREFERENCE = Preference(per_letter=1.5, toll=1.0, slack=3.0)
+PREFERENCE = Preference(per_letter=1.5, toll=0.65, slack=3.0)
 
 
 def bias_of(pieces, *entries):
@@ -112,9 +112,14 @@ def test_a_decoder_that_hears_nothing_writes_no_hotword():
 
 
 def test_a_long_list_prefers_each_entry_less(decode):
-    heard = Heard(" an", {" apple": 0.9, " ample": 0.1}, " pie")
+    heard = Heard(" an", {" apple": 0.97, " ample": 0.03}, " pie")
     others = ["".join(letters) for letters in itertools.product("bcdfghjk", repeat=4)]
     assert (decode(heard, "ample"), decode(heard, "ample", *others)) == ("an ample pie", "an apple pie")
+
+
+def test_a_short_entry_wins_only_a_close_call(decode):
+    assert decode(Heard({" oh": 0.6, " O": 0.4}, " no"), "O") == "O no"
+    assert decode(Heard({" oh": 0.8, " O": 0.2}, " no"), "O") == "oh no"
 
 
 def test_chinese_matches_in_either_script(decode):
@@ -131,6 +136,13 @@ def test_a_decoder_finishes_a_word_more_readily_than_a_phrase():
         return Heard(" in", " New", {" Jersey": 1.0, rest: 5e-5}, " now").by_decoder("New" + rest)
 
     assert (decoded(" Ark"), decoded("ark")) == ("in New Jersey now", "in Newark now")
+
+
+def test_a_decoder_needs_more_evidence_in_a_script_of_short_tokens():
+    def decoded(first, usual, rare):
+        return Heard(first, {usual: 1.0, rare: 1e-4}).by_decoder(first + rare)
+
+    assert (decoded(" d", "a", "o"), decoded(" д", "а", "о")) == ("do", "да")
 
 
 def test_a_decoder_keeps_its_own_scores_for_confidences():
@@ -192,6 +204,13 @@ def test_context_chooses_between_words_that_sound_alike_and_a_clear_new_word_sta
     assert Heard(" OVER", doubt).by_ctc(beams=8, fusion=fusion) == "OVER THERE"
     assert Heard(" IN", doubt, " HOUSE").by_ctc(beams=8, fusion=fusion) == "IN THEIR HOUSE"
     assert Heard(" IN", " ZUG").by_ctc(beams=8, fusion=fusion) == "IN ZUG"
+
+
+def test_a_closed_vocabulary_overrules_more_than_an_open_one():
+    model = estimate([["four"], ["five"]] * 50)
+    heard = Heard({" BY": 1.0, " FIVE": 1e-6})
+    assert heard.by_ctc(beams=8, fusion=Fusion.of("digits", model, new_words=0.005)) == "FIVE"
+    assert heard.by_ctc(beams=8, fusion=Fusion.of("prose", model, new_words=0.2)) == "BY"
 
 
 def test_the_n_gram_model_does_not_outvote_a_hotword_that_it_lacks():

@@ -18,6 +18,7 @@ WIDEST_SLACK = 12.5  # less the toll: a short list begins few texts, so each can
 # A decoder hears the first token of a rare word, and then prefers the spellings that it knows. So a hotword
 # pays in full for each word's first token, and gets most of the others' cost back when it is finished.
 REFUND = 0.8
+SHORT_TOKEN_REFUND = 0.4  # beyond ASCII a token is a letter or two, so the first says little about the word
 MOST_REFUND = 20.0
 MOST_COST = 10.0  # of a token that goes on with a hotword of weight 1
 PER_TOKEN, MOST_TOKENS = 1.0, 4  # a word that takes several tokens is rare, and so needs more help
@@ -180,11 +181,11 @@ def _biased(
         opened = _Claim(step.match, claim.written, beam.total - MOST_DOUBT)
         after = claim._replace(match=step.match) if step.continues else opened
         if step.spells:
-            refund = after.refund - (0.0 if piece.startswith(b" ") else REFUND * score)
+            refund = after.refund - _refunded_share(piece) * score
             after = after._replace(refund=min(MOST_REFUND, refund), tokens=after.tokens + 1)
         total, is_answer = beam.total + score, token in own
         if step.entry:
-            paid = max(0.0, after.owed + step.earned - spotter.toll)
+            paid = spotter.paid(step, after.owed)
             # A text that gained by saying an entry again would be paid to loop.
             total += min(paid, after.refund) if step.entry in claim.written else paid
             is_answer |= total > after.floor
@@ -193,6 +194,12 @@ def _biased(
         if token == end or not step.match.credit or hope < after.floor:
             hope = -math.inf
         yield _Offer(total, place, token, score, after, hope), is_answer
+
+
+def _refunded_share(piece: bytes) -> float:
+    if piece.startswith(b" "):
+        return 0.0
+    return REFUND if piece.isascii() else SHORT_TOKEN_REFUND
 
 
 def _seated(survivors: list[tuple[int, _Beam]], before: Sequence[_Beam]) -> list[tuple[int, _Beam]]:

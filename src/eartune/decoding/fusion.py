@@ -1,13 +1,16 @@
 """A word n-gram model's say in a search whose steps are letters or subwords: shallow fusion."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from eartune.decoding.folding import folded, is_unspaced
 from eartune.decoding.ngrams.model import NgramModel, State
 
 LEAST_LIKELY = -20.0  # or an ARPA file without <unk> would forbid every word that it lacks
+# Digits or commands: so few words, and so seldom a new one, that the n-gram model can be trusted far more.
+CLOSED_WORDS, CLOSED_NEW_WORDS = 200, 0.01
+CLOSED_WEIGHT, CLOSED_WORD_BONUS = 2.0, 6.0
 
 
 def words_in(text: str, by_character: bool = True) -> list[str]:
@@ -46,7 +49,9 @@ class Fusion:
             while word not in beginnings:
                 beginnings[word], word = score, word[:-1]
         by_character = not any(len(words_in(word)) > 1 for word in model.words if is_unspaced(word))
-        return cls(name, model, by_character, beginnings, unknown_letter)
+        fusion = cls(name, model, by_character, beginnings, unknown_letter)
+        is_closed = len(model.words) <= CLOSED_WORDS and new_words < CLOSED_NEW_WORDS
+        return replace(fusion, weight=CLOSED_WEIGHT, word_bonus=CLOSED_WORD_BONUS) if is_closed else fusion
 
     def __str__(self) -> str:
         return f"{self.name} (weight {self.weight:g}, word bonus {self.word_bonus:g})"

@@ -20,7 +20,8 @@ from eartune.decoding.folding import folded_character, stands_alone
 from eartune.options import Hotword
 
 MOST_LETTERS = 11  # that add to a bonus
-FEWEST_ENTRIES = 20  # a shorter list is trusted no more
+LEAST_PAID = math.log(2)  # so that even the shortest entry wins a close call
+FEWEST_ENTRIES = 100  # a shorter list is trusted no more
 # A bonus grows with this power of its entry's weight. At twice the usual bonus, an entry is already written over
 # clear speech, and a decoder skips a sentence to reach it.
 WEIGHT_POWER = 1 / 3
@@ -130,8 +131,8 @@ class Spotter:
         first = chr(piece[0]) if piece and piece[0] < 128 else None
         return first is None or any(folded_character(first) in node.children for node in match.nodes)
 
-    def paid(self, step: Step) -> float:
-        return max(0.0, step.earned - self.toll) if step.entry else 0.0
+    def paid(self, step: Step, owed: float = 0.0) -> float:
+        return max(LEAST_PAID, owed + step.earned - self.toll) if step.entry else 0.0
 
     def _add(self, key: str, weight: float) -> None:
         node, bonus = self._root, self.preference.bonus(key, weight)

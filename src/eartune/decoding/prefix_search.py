@@ -45,6 +45,11 @@ class PrefixSearch:
     bias: Bias | None
     beams: int = BEAMS
 
+    @property
+    def _floor(self) -> float:
+        """A heavy n-gram model can make up for more, so it widens the search."""
+        return math.exp(-WIDTH * max(1.0, self.fusion.weight if self.fusion else 1.0))
+
     def __call__(self, scores: Scores) -> list[int]:
         """Each frame's token on the likeliest path that spells the best text."""
         root = _Prefix(
@@ -93,7 +98,7 @@ class PrefixSearch:
         tried: list[tuple[int, float]],
         known: dict[tuple[_Prefix, int], _Prefix],
     ) -> _Beams:
-        floor, chances = math.exp(-WIDTH), dict(tried)
+        floor, chances = self._floor, dict(tried)
         grown = {
             prefix: [(ended + going) * blank, going * chances.get(prefix.token, 0.0)]
             for prefix, (ended, going) in beams.items()
@@ -129,7 +134,7 @@ class PrefixSearch:
         """Scaled so that the best has a probability of 1."""
         totals = {prefix: ended + going for prefix, (ended, going) in beams.items()}
         best = max(totals.values())
-        floor = best * math.exp(-WIDTH)
+        floor = best * self._floor
         kept = [prefix for prefix, total in totals.items() if total * prefix.hope > floor]
         if len(kept) > self.beams:
             kept.sort(key=totals.__getitem__, reverse=True)

@@ -19,7 +19,7 @@ from eartune.families.vocabulary.reader import SpellingReader
 from eartune.options import DecodeOptions, Seconds
 from eartune.prediction import Prediction
 
-PREFERENCE = Preference(per_letter=4.0, toll=2.8, slack=0.0)
+PREFERENCE = Preference(per_letter=2.5, toll=2.05, slack=0.0)
 HOTWORD_BEAMS = 4  # without an n-gram model, the others have little to gain
 
 
