@@ -7,6 +7,8 @@ import platformdirs
 
 from eartune.options import PathLike
 
+ARPA_FILES = ("*.arpa", "*.arpa.gz")
+
 
 def expanded(path: PathLike) -> Path:
     """`Path.expanduser` fails on a name such as ~draft, which a shell leaves as it is."""

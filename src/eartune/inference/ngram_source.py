@@ -18,9 +18,8 @@ from eartune.decoding.fusion import Fusion, words_in
 from eartune.decoding.ngrams.arpa import is_arpa, read_arpa
 from eartune.decoding.ngrams.smoothing import estimate
 from eartune.errors import DataError
-from eartune.models.own_ngrams import ARPA_FILES
 from eartune.options import DataOptions, PathLike
-from eartune.paths import expanded
+from eartune.paths import ARPA_FILES, expanded
 from eartune.progress import note, task, warn
 
 DOCUMENTS = ("", ".txt", ".text", ".md", ".rst", ".tok", ".lm")

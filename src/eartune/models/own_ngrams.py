@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import huggingface_hub
 
 from eartune.models.source import explained, holds
+from eartune.paths import ARPA_FILES
 from eartune.progress import note
 
 FOLDER = "language_model"
 SETTINGS = "attrs.json"
-ARPA_FILES = ("*.arpa", "*.arpa.gz")
 _WEIGHTS = {"alpha": "weight", "beta": "word_bonus"}
 
 
