@@ -9,11 +9,9 @@ import torch
 from torch import Tensor
 
 from eartune.decoding.beams import beam_search
-from eartune.decoding.hotwords import Bias
+from eartune.decoding.hotwords import MOST_HOPEFUL, Bias
 from eartune.decoding.hypothesis import Hypothesis, guard
 from eartune.options import DecodeOptions
-
-SPARE_ROWS = 8  # so that memory need not be copied whole each time that a hotword is tried
 
 
 class Stepper(Protocol):
@@ -55,8 +53,11 @@ class CachedStepper:
             place: row for place, row in enumerate(kept) if self.clips[place : place + 1] != [self.clips[row]]
         }
         if len(kept) > len(self._storage[0]):
-            with_spare = torch.cat([rows, rows[:SPARE_ROWS]])
-            self._storage = [tensor[with_spare.to(tensor.device)] for tensor in self.memory]
+            # With room for all the rows that hotwords may add, so that it is copied whole only once.
+            size = max(len(kept), (1 + MOST_HOPEFUL) * len(set(self.clips)))
+            self._storage = [tensor.new_empty(size, *tensor.shape[1:]) for tensor in self.memory]
+            for tensor, room in zip(self.memory, self._storage, strict=True):
+                torch.index_select(tensor, 0, rows.to(tensor.device), out=room[: len(kept)])
         elif moves:
             overwritten = moves.keys() & moves.values()
             for tensor in self._storage:
