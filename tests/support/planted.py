@@ -4,7 +4,7 @@ import resource
 import signal
 
 from eartune.jobs.train.starting_model import StartingModel
-from eartune.training import loop, memory
+from eartune.training import memory, sizing
 from eartune.training.objective import SupervisedObjective
 from eartune.training.step import Step
 
@@ -21,7 +21,7 @@ def average_within_each_process():
 
 
 def always_recompute():
-    loop.plan_memory = lambda *arguments: memory.MemoryPlan(1.0, recompute=True)
+    sizing.plan_memory = lambda *arguments: memory.MemoryPlan(1.0, recompute=True)
 
 
 def limit_file_size():

@@ -8,7 +8,7 @@ from support.runs import BUILDERS, job, logged, weights
 from support.speech import babble
 
 import eartune
-from eartune.training import loop, memory, step
+from eartune.training import memory, sizing, step
 
 pytestmark = [
     pytest.mark.gpu,
@@ -47,7 +47,7 @@ def test_a_full_gpu_splits_the_batch_and_changes_nothing(tiny, tmp_path, monkeyp
     rows = [(babble(1.0, row), 16_000, "the dog ran") for row in range(128)]
     options = {"model": tiny(BUILDERS["whisper"]), "language": "en", "window": "full", "batch_size": 128}
     options |= {"max_steps": 3, "no_eval": True, "precision": "fp32", "lr": 1e-3}
-    monkeypatch.setattr(loop, "plan_memory", lambda *arguments: memory.MemoryPlan(1e6))
+    monkeypatch.setattr(sizing, "plan_memory", lambda *arguments: memory.MemoryPlan(1e6))
     torch.cuda.reset_peak_memory_stats()
     eartune.train(rows, tmp_path / "roomy", **options)
     torch.cuda.empty_cache()

@@ -16,7 +16,7 @@ from support.runs import BUILDERS, command, distance, finished, job, logged, sta
 from support.speech import write_manifest
 
 import eartune
-from eartune.training import checkpoints, loop, memory
+from eartune.training import checkpoints, loop, memory, sizing
 from eartune.training.step import Step
 
 
@@ -331,7 +331,7 @@ def test_another_precision_drops_the_frozen_cache_and_the_remembered_split(tiny,
     options = job("whisper", tiny, tmp_path) | {"max_steps": 6, "freeze": "encoder", "no_eval": True}
     options["out"] = tmp_path / "run"
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "plan_memory", lambda *arguments: memory.MemoryPlan(1.0, recompute=True))
+        patch.setattr(sizing, "plan_memory", lambda *arguments: memory.MemoryPlan(1.0, recompute=True))
         interrupt(options | {"precision": "bf16"}, monkeypatch)
     assert eartune.train(**options, precision="fp32").resumed_from == 5
     state = checkpoints.Checkpoints(options["out"] / "checkpoints").state(6)

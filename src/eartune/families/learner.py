@@ -64,9 +64,10 @@ class Recipe:
 @dataclass
 class Loss:
     total: Tensor  # summed, never averaged: the loop divides by the count over the whole update
-    count: float
+    # A figure that depends on the model's output stays a tensor: the step reads them all at once.
+    count: float | Tensor
     # Shares to log, each as (part, whole) so that they add up over micro-batches: {"blank_share": ...}.
-    shares: dict[str, tuple[float, float]] = field(default_factory=dict)
+    shares: dict[str, tuple[float | Tensor, float | Tensor]] = field(default_factory=dict)
 
 
 class Learner(ABC):

@@ -31,6 +31,10 @@ class Network(nn.Module, ABC):
     def activation_bytes(self, extent: float) -> float:
         """About what one unit of this extent keeps in float32 for the backward pass."""
 
+    def blocks(self) -> Sequence[nn.Module]:
+        """Modules that `forward` calls at most once each, in this order. `--shard` gathers one at a time."""
+        return []
+
     @property
     def device(self) -> torch.device:
         return next(self.model.parameters()).device

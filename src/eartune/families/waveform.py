@@ -24,6 +24,9 @@ class WaveformNetwork(Network, Generic[Encoder]):
         self.encoder, self.features = encoder, encoder.features
         self.untrained: list[nn.Module] = []
 
+    def blocks(self) -> Sequence[nn.Module]:
+        return self.encoder.blocks()
+
     def new_parts(self) -> list[nn.Module]:
         return self.untrained
 

@@ -82,6 +82,10 @@ class FrameEncoder(ABC):
     def lora_layers(self) -> list[nn.Module]: ...
 
     @abstractmethod
+    def blocks(self) -> Sequence[nn.Module]:
+        """As `Network.blocks`."""
+
+    @abstractmethod
     def traceable(self) -> nn.Module:
         """From one unpadded clip, (1, samples), to (1, frames, width)."""
 

@@ -167,6 +167,9 @@ class RunOptions(Options, jobs=("train",)):
     cache_gb: Annotated[
         float, Option("Disk for a frozen encoder's output. Default: 10.", section=MACHINE, allow_zero=True)
     ] = 10.0
+    shard: Annotated[
+        bool, Option("Split weights, gradients and optimiser state over the processes.", section=MACHINE)
+    ] = False
     tensorboard: Annotated[bool, Option("Also log to RUN/tensorboard.", section=MACHINE)] = False
 
     def __post_init__(self) -> None:

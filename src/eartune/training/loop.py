@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import shutil
 import time
 from collections.abc import Callable
@@ -24,7 +23,6 @@ from eartune.training.checkpoints import KEPT, Checkpoints, State
 from eartune.training.frozen import FrozenCache
 from eartune.training.learner_state import refresh_state, restore_state, state_of
 from eartune.training.lost import Lost
-from eartune.training.memory import hardware, plan_memory
 from eartune.training.metrics import MetricsLog
 from eartune.training.objective import Objective
 from eartune.training.optimizer import Optimizer, rate_at
@@ -33,6 +31,7 @@ from eartune.training.processes import Processes
 from eartune.training.run_folder import RunFolder
 from eartune.training.sampler import Sampler
 from eartune.training.signals import Abandoned, StopRequest
+from eartune.training.sizing import Sizing
 from eartune.training.step import Step, StepResult
 from eartune.training.trainable import Trainable
 from eartune.writing.atomic import explained_write, staging
@@ -113,7 +112,9 @@ class Loop:
         else:
             self.processes.on_main(self._try_saving)
             refresh_state(self.family.learner, 0, self.processes)
-        self.processes.on_all(self._plan_memory)
+        Sizing(self.trainable, self.sampler, self.objective, self.processes, self.options, self.steps).fit(
+            self.state
+        )
         self.processes.on_main(self._open_log)
         self._saved = (step, len(self.state.validations))
         self._save_due = time.monotonic() + SAVE_EVERY_SECONDS
@@ -138,25 +139,6 @@ class Loop:
             if free < checkpoint:
                 raise RunError(shortage)
             warn(shortage)
-
-    def _plan_memory(self) -> None:
-        state = self.state
-        extents = [
-            unit.extent for update in self.sampler.plan(self.sampler.examples[:2000], 0) for unit in update
-        ]
-        longest = max(*extents, self.sampler.longest())
-        sharers = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-        moments_held = 2 / 3 if state.step else 0  # a resumed run has loaded Adam's already
-        trainable = round(self.trainable.count * (1 - moments_held))
-        fit = plan_memory(self.family, trainable, min(extents), longest, sharers)
-        if state.sized_for != hardware(self.family):
-            state.sized_for, state.budget, state.recompute = hardware(self.family), None, False
-        state.budget = min(state.budget or math.inf, fit.budget)
-        if fit.recompute and not state.recompute:
-            state.recompute = True
-            note(
-                "Memory is short for the longest row, so gradient checkpointing is on, which is about a third slower."
-            )
 
     def _open_log(self) -> None:
         self.log = MetricsLog(

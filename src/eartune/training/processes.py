@@ -23,6 +23,10 @@ BUCKET_ELEMENTS = 1 << 24
 T = TypeVar("T")
 
 
+class _KnownToAll(Exception):
+    """The cause of an error that every process raises."""
+
+
 @dataclass(frozen=True)
 class Processes:
     rank: int
@@ -134,17 +138,22 @@ class Processes:
         return load(buffer.cpu().numpy().tobytes())
 
     def on_all(self, action: Callable[[], T]) -> list[T]:
-        """Run `action` everywhere and gather what it gives. If it fails anywhere, it fails everywhere."""
+        """Run `action` everywhere and gather what it gives. If it fails anywhere, it fails everywhere.
+
+        `action` may call this too: a process that fails before that call meets the others in it.
+        """
         if self.size == 1:
             return [action()]
         try:
             outcome: dict[str, Any] = {"value": action()}
         except EartuneError as error:
+            if isinstance(error.__cause__, _KnownToAll):
+                raise
             kind = next(kind.__name__ for kind in type(error).__mro__ if hasattr(errors, kind.__name__))
             outcome = {"error": kind, "message": str(error)}
         outcomes = self.gather(outcome)
         for failed in (outcome for outcome in outcomes if "error" in outcome):
-            raise getattr(errors, failed["error"])(failed["message"])
+            raise getattr(errors, failed["error"])(failed["message"]) from _KnownToAll()
         return [outcome["value"] for outcome in outcomes]
 
     def on_main(self, action: Callable[[], T]) -> T:

@@ -19,6 +19,7 @@ from eartune.families.classifier import anatomy
 from eartune.families.classifier.tokens import TextEncoder
 from eartune.families.network import Network
 from eartune.models.batch import Batch
+from eartune.models.blocks import stock_blocks
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 PROBE = Example(text="a b c")
@@ -62,6 +63,12 @@ class ClassifierNetwork(Network):
         width, heads = getattr(config, "hidden_size", 768), getattr(config, "num_attention_heads", 12)
         layers = getattr(config, "num_hidden_layers", 12) * (2 if config.is_encoder_decoder else 1)
         return 4.0 * layers * extent * (20 * width + 3 * heads * extent)
+
+    def blocks(self) -> Sequence[nn.Module]:
+        config = self.model.config
+        if config.is_encoder_decoder or not self.ignores_padding:  # a batch may then go through in groups
+            return []
+        return stock_blocks(self.model.base_model, getattr(config.get_text_config(), "num_hidden_layers", 0))
 
     def lora_layers(self) -> list[nn.Module]:
         return anatomy.base_layers(self.model)

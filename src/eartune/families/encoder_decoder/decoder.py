@@ -49,6 +49,11 @@ class TextDecoder:
         return self.config.max_position_embeddings - skipped
 
     @property
+    def layers(self) -> int:
+        config = self.config
+        return config.decoder_layers if config.model_type == "bart" else config.num_hidden_layers
+
+    @property
     def vocabulary_size(self) -> int:
         return self.config.vocab_size
 
@@ -69,10 +74,9 @@ class TextDecoder:
 
     def activation_bytes(self, tokens: float, frames: float) -> float:
         config = self.config
-        layers = config.decoder_layers if config.model_type == "bart" else config.num_hidden_layers
         layer = (26 * tokens + 2 * frames) * config.hidden_size
         layer += 3 * config.num_attention_heads * tokens * (tokens + frames)
-        return 4 * (layers * layer + 3 * tokens * config.vocab_size)
+        return 4 * (self.layers * layer + 3 * tokens * config.vocab_size)
 
 
 class DecoderStepper:

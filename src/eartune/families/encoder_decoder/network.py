@@ -10,6 +10,7 @@ from eartune.families.encoder_decoder.decoder import DecoderStepper, Memory, Tex
 from eartune.families.predictor import Input
 from eartune.families.waveform import WaveformNetwork
 from eartune.models.batch import IGNORED, Batch
+from eartune.models.blocks import stock_blocks
 from eartune.models.frames import Frames
 from eartune.models.wav2vec2.encoder import SpeechEncoder
 
@@ -45,6 +46,9 @@ class EncoderDecoderNetwork(WaveformNetwork[SpeechEncoder]):
     def activation_bytes(self, extent: float) -> float:
         decoder = self.decoder.activation_bytes(2 + TOKENS_PER_SECOND * extent, self.encoder.frames(extent))
         return self.encoder.activation_bytes(extent, self.encoder_frozen) + decoder
+
+    def blocks(self) -> Sequence[nn.Module]:
+        return [*self.encoder.blocks(), *stock_blocks(self.model.decoder, self.decoder.layers)]
 
     def frozen_part(self) -> list[nn.Module]:
         return [part for part in self.encoder.base.children() if part is not self.encoder.adapter]

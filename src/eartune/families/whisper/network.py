@@ -205,6 +205,9 @@ class WhisperNetwork(Network):
         per_kept = 2 * (config.encoder_layers * bool(encoder) + config.decoder_layers) * config.d_model
         return 4 * (frames * per_frame + tokens * per_token + self.kept * per_kept)
 
+    def blocks(self) -> Sequence[nn.Module]:
+        return [*self.encoder.layers, *self.decoder.layers]
+
     def frozen_part(self) -> list[nn.Module]:
         return [self.model.model.encoder]
 

@@ -102,7 +102,7 @@ class Blender:
             with loading_pool() as pool:
                 batches = processes.shard(list(micro_batches(units, budget)))
                 losses = (objective.loss(list(pool.map(load_item, each))) for each in batches)
-                return [(float(loss.total), loss.count) for loss in losses]
+                return [(float(loss.total), float(loss.count)) for loss in losses]
 
         found = [each for share in processes.on_all(own_share) for each in share]
         return sum(total for total, _ in found) / (sum(count for _, count in found) or 1)

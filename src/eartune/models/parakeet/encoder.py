@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 from transformers import FeatureExtractionMixin, PreTrainedModel
 
 from eartune.models.batch import Batch
+from eartune.models.blocks import Block
 from eartune.models.dropout import dropout, set_dropout_rates
 from eartune.models.frames import FrameEncoder, Frames
 from eartune.models.parakeet.features import MelFeatures, TraceableFeatures
@@ -24,6 +24,7 @@ class FastConformer(FrameEncoder):
     def __init__(self, base: PreTrainedModel, extractor: FeatureExtractionMixin | None) -> None:
         self.base, self.config = base, base.config
         self.features = MelFeatures(base.config, extractor)
+        self._blocks = _blocks_of(base)
 
     @property
     def frame_seconds(self) -> Seconds:
@@ -51,6 +52,9 @@ class FastConformer(FrameEncoder):
     def lora_layers(self) -> list[nn.Module]:
         return [module for module in self.base.layers.modules() if isinstance(module, nn.Linear)]
 
+    def blocks(self) -> Sequence[nn.Module]:
+        return self._blocks
+
     def traceable(self) -> nn.Module:
         return FromSpectrogram(TraceableFeatures(self.features.extractor), _ClipEncoder(self.base))
 
@@ -67,7 +71,12 @@ class FastConformer(FrameEncoder):
     def _transform(self, clips: Sequence[Tensor]) -> Sequence[Tensor]:
         lengths = [len(clip) for clip in clips]
         packing = Packing(lengths, clips[0].device)
-        return _transform(self.base, torch.cat(list(clips)), max(clips, key=len), packing).split(lengths)
+        frames = _transform(self.base, self._blocks, torch.cat(list(clips)), max(clips, key=len), packing)
+        return frames.split(lengths)
+
+
+def _blocks_of(base: Any) -> list[Block]:
+    return [Block(run_layer, layer) for layer in base.layers]
 
 
 def _subsample(base: Any, features: Tensor) -> Tensor:
@@ -80,16 +89,14 @@ def _subsample(base: Any, features: Tensor) -> Tensor:
     return planes.squeeze(0).transpose(0, 1).flatten(1)
 
 
-def _transform(base: Any, subsampled: Tensor, longest: Tensor, packing: Packing) -> Tensor:
+def _transform(
+    base: Any, blocks: Sequence[Block], subsampled: Tensor, longest: Tensor, packing: Packing
+) -> Tensor:
     frames = dropout(base.subsampling.linear(subsampled) * base.input_scale, base.dropout * base.training)
     distances = dropout(base.encode_positions(longest[None])[0], base.dropout_positions * base.training)
-    for layer in base.layers:
-        if base.training and base.layerdrop and torch.rand(()) < base.layerdrop:
-            continue
-        if layer.training and layer.gradient_checkpointing:
-            frames = checkpoint(run_layer, layer, frames, distances, packing, use_reentrant=False)
-        else:
-            frames = run_layer(layer, frames, distances, packing)
+    for block in blocks:
+        if not (base.training and base.layerdrop and torch.rand(()) < base.layerdrop):
+            frames = block(frames, distances, packing)
     return frames
 
 
@@ -100,4 +107,4 @@ class _ClipEncoder(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         subsampled = _subsample(self.base, features)
-        return _transform(self.base, subsampled, subsampled, OneClip())[None]
+        return _transform(self.base, _blocks_of(self.base), subsampled, subsampled, OneClip())[None]

@@ -17,7 +17,7 @@ from eartune.models.source import Source
 from eartune.models.wav2vec2.export import ClipEncoder
 from eartune.models.wav2vec2.features import Features
 from eartune.models.wav2vec2.front_end import run_front_end
-from eartune.models.wav2vec2.packed import run_packed
+from eartune.models.wav2vec2.packed import packed_blocks, run_packed
 from eartune.options import SAMPLING_RATE, Seconds
 
 PLAIN = ("wav2vec2", "hubert", "unispeech", "unispeech-sat")  # one transformer under four names
@@ -53,6 +53,7 @@ class SpeechEncoder(FrameEncoder):
         self.features = Features(base.config, extractor)
         self.one_at_a_time = self.config.model_type in LEAKY or bool(self._batch_norms())
         self.packs_on_cpu = self.config.model_type in PLAIN
+        self._packed = packed_blocks(base.encoder)
         self.draws_masks = False  # for batches from a user's Trainer, which come with no seeds
 
     @property
@@ -113,6 +114,13 @@ class SpeechEncoder(FrameEncoder):
         ]
         return [module for block in blocks for module in block.modules() if isinstance(module, nn.Linear)]
 
+    def blocks(self) -> Sequence[nn.Module]:
+        if self.one_at_a_time:
+            return []
+        return (
+            self._packed if self.packs_on_cpu and self.base.device.type == "cpu" else self.base.encoder.layers
+        )
+
     def traceable(self) -> nn.Module:
         return ClipEncoder(self)
 
@@ -147,7 +155,7 @@ class SpeechEncoder(FrameEncoder):
                 norm.eval()  # its stored statistics, and not the batch's
             return Frames.of([encoder(clip[None])[0][0] for clip in frames.clips()]).hidden
         if self.packs_on_cpu and frames.hidden.device.type == "cpu":
-            return run_packed(encoder, frames.hidden, frames.mask(), frames.lengths)
+            return run_packed(encoder, self._packed, frames.hidden, frames.mask(), frames.lengths)
         padded = min(frames.lengths) < max(frames.lengths)
         with warnings.catch_warnings():
             # WavLM hands torch one boolean mask and one additive mask, which works.

@@ -9,13 +9,19 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.utils.checkpoint import checkpoint
 
+from eartune.models.blocks import Block
 from eartune.models.dropout import dropout
 from eartune.models.wav2vec2.front_end import convolve_frames
 
 
-def run_packed(encoder: Any, hidden: Tensor, real: Tensor, lengths: Sequence[int]) -> Tensor:
+def packed_blocks(encoder: Any) -> list[Block]:
+    return [Block(_layer, layer) for layer in encoder.layers]
+
+
+def run_packed(
+    encoder: Any, blocks: Sequence[Block], hidden: Tensor, real: Tensor, lengths: Sequence[int]
+) -> Tensor:
     """What the stock `encoder` gives for (clips, frames, width), where the mask `real` holds."""
     norm_first = encoder.config.do_stable_layer_norm
     embedding = encoder.pos_conv_embed
@@ -23,13 +29,9 @@ def run_packed(encoder: Any, hidden: Tensor, real: Tensor, lengths: Sequence[int
     positions = embedding.activation(convolve_frames(embedding.conv, hidden)[:, : hidden.shape[1]])
     frames = (hidden + positions)[real]  # (all frames, width)
     frames = _drop(encoder.dropout, frames if norm_first else encoder.layer_norm(frames))
-    for layer in encoder.layers:
-        if encoder.training and torch.rand(()) < encoder.config.layerdrop:
-            continue
-        if layer.training and layer.gradient_checkpointing:
-            frames = checkpoint(_layer, layer, frames, lengths, norm_first, use_reentrant=False)
-        else:
-            frames = _layer(layer, frames, lengths, norm_first)
+    for block in blocks:
+        if not (encoder.training and torch.rand(()) < encoder.config.layerdrop):
+            frames = block(frames, lengths, norm_first)
     if norm_first:
         frames = encoder.layer_norm(frames)
     return nn.utils.rnn.pad_sequence(list(frames.split(list(lengths))), batch_first=True)
