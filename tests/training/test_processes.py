@@ -1,66 +1,45 @@
-"""Real processes over gloo on loopback."""
+"""Several processes, each with a whole model or with a shard of it."""
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
 
 import pytest
-from support.planted import always_recompute, average_within_each_process, never_loop, signal_during_a_step
+from support.planted import (
+    always_recompute,
+    average_within_each_process,
+    never_loop,
+    second_runs_out_of_memory,
+    signal_during_a_step,
+)
+from support.processes import KEY_BIASES, LOOPBACK, figures, free_port, launch, run_both
 from support.runs import BUILDERS, command, distance, finished, job, logged, start
 from support.speech import write_manifest
 
 import eartune
 
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return str(probe.getsockname()[1])
-
-
-def launch(arguments, log, patch=None, second=None, **environment):
-    shared = {
-        "WORLD_SIZE": "2",
-        "LOCAL_WORLD_SIZE": "2",
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": free_port(),
-    }
-    shared |= {"GLOO_SOCKET_IFNAME": LOOPBACK, **environment}
-    return [
-        start([*own, "--device", "cpu"], log, patch, RANK=rank, LOCAL_RANK=rank, **shared)
-        for rank, own in (("0", arguments), ("1", second or arguments))
-    ]
-
-
-LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
-# A key's bias cannot change attention, so its gradient is rounding noise, which Adam magnifies.
-KEY_BIASES = ("k_proj.bias", "key.bias")
-
-
-def run_both(arguments, log, patch=None):
-    assert [finished(process) for process in launch(arguments, log, patch)] == [0, 0], log.read_text()
-
-
-def figures(run):
-    return [line[name] for line in logged(run) for name in ("loss", "gradient_norm")]
+MODES = {"replicated": {}, "sharded": {"shard": True}}
+in_each_mode = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
 
 
 @pytest.mark.parametrize("family", BUILDERS)
-def test_two_processes_give_the_weights_of_one(family, tiny, tmp_path):
+def test_two_processes_give_the_weights_of_one(family, tiny, tmp_path, capfd):
     options = job(family, tiny, tmp_path, rows=9) | {"batch_size": 3, "epochs": 1, "dropout": 0.0, "lr": 1e-4}
     options["eval"] = options["data"]
     if family != "classifier":  # restyling and blending have the next test
         options |= {"eval": write_manifest(tmp_path, 3, "dev.csv", seed=1), "style": "learn", "blend": 0}
     alone = eartune.train(**options, out=tmp_path / "one", device="cpu")
-    run_both(command(**options, out=tmp_path / "two", json=True), tmp_path / "log")
-    assert figures(tmp_path / "two") == pytest.approx(figures(tmp_path / "one"), rel=1e-4)
-    assert distance(tmp_path / "one", tmp_path / "two", but=KEY_BIASES) < 5e-5
-    assert (tmp_path / "log").read_text().count('"train_seconds"') == 1
-    shared = eartune.train(**options, out=tmp_path / "two", device="cpu")  # finished, so it only reports
-    assert (shared.after.rows, shared.after.metrics()) == (alone.after.rows, alone.after.metrics())
+    for name, mode in MODES.items():
+        out, log = tmp_path / name, tmp_path / f"{name}.log"
+        run_both(command(**options, **mode, out=out, json=True), log)
+        assert figures(out) == pytest.approx(figures(tmp_path / "one"), rel=1e-4)
+        assert distance(tmp_path / "one", out, but=KEY_BIASES) < 5e-5
+        assert log.read_text().count('"train_seconds"') == 1 and "UserWarning" not in log.read_text()
+        assert "[rank" not in capfd.readouterr().err  # as torch's own complaints begin
+        shared = eartune.train(**options, out=out, device="cpu")  # finished, so it only reports
+        assert (shared.after.rows, shared.after.metrics()) == (alone.after.rows, alone.after.metrics())
 
     if family == "ctc":
         run_both(command(**options, out=tmp_path / "wrong"), tmp_path / "log", average_within_each_process)
@@ -78,33 +57,54 @@ def test_two_processes_restyle_replay_and_blend_as_one_does(tiny, tmp_path):
     options |= {"style": "keep", "keep": write_manifest(tmp_path, 5, "keep.csv", seed=2)}
     options["eval"] = write_manifest(tmp_path, 3, "dev.csv", seed=1)
     assert finished(start(command(**options, out=tmp_path / "one"), tmp_path / "log", never_loop)) == 0
-    run_both(command(**options, out=tmp_path / "two"), tmp_path / "log", never_loop)
-    assert figures(tmp_path / "two") == pytest.approx(figures(tmp_path / "one"), rel=1e-4)
-    assert logged(tmp_path / "two")[-1]["replay_divergence"] > 0
-    one, two = (eartune.train(**options, out=tmp_path / name) for name in ("one", "two"))
-    assert (two.blend, two.kept) == (one.blend, one.kept)
-    assert distance(tmp_path / "one", tmp_path / "two") < 5e-5
+    one = eartune.train(**options, out=tmp_path / "one")
+    for name, mode in MODES.items():
+        out = tmp_path / name
+        run_both(command(**options, **mode, out=out), tmp_path / "log", never_loop)
+        assert figures(out) == pytest.approx(figures(tmp_path / "one"), rel=1e-4)
+        assert logged(out)[-1]["replay_divergence"] > 0
+        two = eartune.train(**options, out=out)
+        assert (two.blend, two.kept) == (one.blend, one.kept)
+        assert distance(tmp_path / "one", out) < 5e-5
 
 
-def test_an_idle_process_and_layer_drop_with_checkpointing_do_not_hang(tiny, tmp_path):
+@in_each_mode
+def test_an_idle_process_and_layer_drop_with_checkpointing_do_not_hang(mode, tiny, tmp_path):
     options = job("ctc", tiny, tmp_path, rows=5) | {"batch_size": 2, "epochs": 3, "no_eval": True}
     options["model"] = tiny(BUILDERS["ctc"], layerdrop=0.6)
-    run_both(command(**options, out=tmp_path / "run"), tmp_path / "log", always_recompute)
+    run_both(command(**options, **mode, out=tmp_path / "run"), tmp_path / "log", always_recompute)
     assert len(logged(tmp_path / "run")) == 9 and 1 in [line["rows"] for line in logged(tmp_path / "run")]
 
 
+@in_each_mode
+@pytest.mark.parametrize("family", ["whisper", "classifier"])
+def test_one_process_that_runs_out_of_memory_anywhere_leaves_the_update_unchanged(
+    family, mode, tiny, tmp_path
+):
+    options = job(family, tiny, tmp_path, rows=16) | {"batch_size": 16, "max_steps": 2, "no_eval": True}
+    options |= {"dropout": 0.0, "lr": 1e-4} | ({"style": "learn"} if family == "whisper" else {})
+    eartune.train(**options, out=tmp_path / "one")
+    run_both(command(**options, **mode, out=tmp_path / "two"), tmp_path / "log", second_runs_out_of_memory)
+    assert (tmp_path / "log").read_text().count("Out of memory on") == 3
+    assert figures(tmp_path / "two") == pytest.approx(figures(tmp_path / "one"), rel=1e-4)
+    assert distance(tmp_path / "one", tmp_path / "two", but=KEY_BIASES) < 5e-5
+
+
 @pytest.mark.parametrize(
-    ("sent", "code", "message"),
+    ("sent", "code", "message", "mode"),
     [
-        (signal.SIGKILL, 1, "Another process of this run ended"),
-        (signal.SIGSTOP, 1, "did not answer"),
-        (signal.SIGTERM, 143, "Stopped and saved"),
+        (signal.SIGKILL, 1, "Another process of this run ended", {}),
+        (signal.SIGKILL, 1, "Another process of this run ended", {"shard": True}),
+        (signal.SIGSTOP, 1, "did not answer", {}),
+        (signal.SIGTERM, 143, "Stopped and saved", {}),
     ],
 )
-def test_when_one_process_is_lost_the_other_ends_and_one_alone_resumes(tiny, tmp_path, sent, code, message):
+def test_when_one_process_is_lost_the_other_ends_and_one_alone_resumes(
+    tiny, tmp_path, sent, code, message, mode
+):
     out, log = tmp_path / "run", tmp_path / "log"
     options = job("classifier", tiny, tmp_path) | {"no_eval": True, "save_every": 2, "out": out}
-    first, second = launch(command(**options, max_steps=100_000), log, EARTUNE_TIMEOUT="10")
+    first, second = launch(command(**options, **mode, max_steps=100_000), log, EARTUNE_TIMEOUT="10")
     while len(logged(out)) < 3 and first.is_alive():
         time.sleep(0.01)
     os.kill(second.pid, sent)

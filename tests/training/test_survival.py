@@ -16,7 +16,7 @@ from support.runs import BUILDERS, command, distance, finished, job, logged, sta
 from support.speech import write_manifest
 
 import eartune
-from eartune.training import checkpoints, loop, memory, sizing
+from eartune.training import checkpoints, loop, memory, sizing, tensor_files
 from eartune.training.step import Step
 
 
@@ -136,7 +136,7 @@ def test_a_full_disk_is_named_and_loses_nothing_saved(options, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch, pytest.raises(eartune.RunError, match="No space left on device"):
-        before_step(patch, 5, lambda: patch.setattr(checkpoints, "save_file", full))
+        before_step(patch, 5, lambda: patch.setattr(tensor_files, "save_file", full))
         eartune.train(**options)
     ends_as_the_whole_run(options, 4)
 

@@ -2,25 +2,31 @@
 
 import json
 import re
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from eartune.errors import OptionError
 from eartune.progress import warn
+from eartune.training import tensor_files
+from eartune.training.processes import Processes
 from eartune.writing.atomic import clear_abandoned, explained_write, flush, remove_own, settle, staging
 from eartune.writing.ledger import checksum
 from eartune.writing.output import backup_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+WHOLE_VERSION = 1  # only shards need the later one, so an older eartune still resumes from the others
 KEPT = 2
 MANIFEST = "checksums.json"
 PARTS = ("weights", "optimizer", "best", "learner")
-FILES = (MANIFEST, "state.json", *(f"{part}.safetensors" for part in PARTS))
+FILES = (
+    MANIFEST,
+    "state.json",
+    *(f"{part}{files}.safetensors" for part in PARTS for files in ("", "/shard-*")),
+)
 
 
 @dataclass
@@ -60,27 +66,60 @@ class Checkpoints:
         found = (re.fullmatch(r"step-(\d{8,})", path.name) for path in self.folder.glob("step-*"))
         return sorted((int(match[1]) for match in found if match), reverse=True)
 
-    def save(self, state: State, parts: dict[str, dict[str, Tensor]], previous: int) -> None:
+    def save(
+        self,
+        state: State,
+        parts: dict[str, dict[str, Tensor]],
+        previous: int,
+        processes: Processes,
+        sharded: bool,
+    ) -> None:
         """Keep only this one and that of step `previous`. Any between or after them are damaged."""
         place = self.path(state.step)
-        for leftover in self.folder.glob(".step-*.partial"):  # as eartune 0.1.0 staged them
-            remove_own(leftover, *FILES)
-        clear_abandoned(self.folder)
-        with explained_write(place), staging(self.folder, "checkpoint") as folder:
-            for name, tensors in parts.items():
-                plain = {key: value.detach().contiguous() for key, value in tensors.items()}
-                save_file(plain, folder / f"{name}.safetensors")
+
+        @explained_write(place)
+        def begin() -> str:
+            for leftover in self.folder.glob(".step-*.partial"):  # as eartune 0.1.0 staged them
+                remove_own(leftover, *FILES)
+            clear_abandoned(self.folder)
+            return str(
+                stack.enter_context(staging(self.folder, "checkpoint")).relative_to(self.folder.parent)
+            )
+
+        @explained_write(place)
+        def write_own() -> dict[str, str]:
+            files = []
+            for part, tensors in parts.items():
+                if sharded:
+                    files += tensor_files.write_share(folder / part, tensors, processes.rank)
+                elif processes.is_main:
+                    files.append(tensor_files.write_whole(folder / part, tensors))
+            return {file.relative_to(folder).as_posix(): checksum(file) for file in files}
+
+        @explained_write(place)
+        def complete() -> None:
             (folder / "state.json").write_text(json.dumps(asdict(state)))
-            sums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
-            (folder / MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION, "sha256": sums}))
+            manifest = {
+                "format_version": FORMAT_VERSION if sharded else WHOLE_VERSION,
+                "sha256": sums | {"state.json": checksum(folder / "state.json")},
+            }
+            (folder / MANIFEST).write_text(json.dumps(manifest, sort_keys=True))
             settle(folder)
             self.folder.mkdir(exist_ok=True)
             _remove(place)
             folder.rename(place)
             flush(self.folder)
-        if previous == state.step:  # it is saved again, with its validation
-            previous = next((step for step in self.steps() if step < state.step), 0)
-        for step in set(self.steps()) - {state.step, previous}:
+            self._prune(state.step, previous)
+
+        with ExitStack() as stack:
+            folder = self.folder.parent / processes.on_main(begin)
+            sums = {name: each for own in processes.on_all(write_own) for name, each in own.items()}
+            processes.on_main(complete)
+
+    def _prune(self, newest: int, previous: int) -> None:
+        if previous == newest:  # it is saved again, with its validation
+            previous = next((step for step in self.steps() if step < newest), 0)
+        for step in set(self.steps()) - {newest, previous}:
             with suppress(OSError):
                 _remove(self.path(step))
 
@@ -97,7 +136,9 @@ class Checkpoints:
             manifest = json.loads((folder / MANIFEST).read_text())
             if manifest["format_version"] > FORMAT_VERSION:
                 raise OptionError(f"{folder} was written by a newer eartune. Upgrade eartune to resume it.")
-            sums: dict[str, Any] = {"state.json": None, "weights.safetensors": None, **manifest["sha256"]}
+            sums: dict[str, Any] = {"state.json": None, **manifest["sha256"]}
+            if not any(name.startswith("weights") for name in sums):
+                raise KeyError
         except (OSError, ValueError, KeyError, TypeError):
             return f"{MANIFEST} is missing or unreadable"
         for name, expected in sums.items():
@@ -115,9 +156,10 @@ class Checkpoints:
             )
         return State(**json.loads((self.path(step) / "state.json").read_text()))
 
-    def tensors(self, step: int, part: str) -> dict[str, Tensor]:
-        path = self.path(step) / f"{part}.safetensors"
-        return load_file(path) if path.exists() else {}
+    def tensors(
+        self, step: int, part: str, place: tensor_files.Place = tensor_files.in_memory
+    ) -> dict[str, Tensor]:
+        return tensor_files.read(self.path(step) / part, place)
 
 
 def _remove(checkpoint: Path) -> None:

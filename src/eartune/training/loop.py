@@ -9,17 +9,19 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from eartune.errors import DataError, RunError, RunInterrupted
 from eartune.families.family import Family
-from eartune.families.learner import Item, Recipe
+from eartune.families.learner import Item, KeepsState, Recipe
 from eartune.models.devices import attention_for_any_shape
 from eartune.options import RunOptions, TrainSettings
 from eartune.progress import Advance, note, task, warn
 from eartune.training import health
 from eartune.training.allocator import keeping_freed_memory
 from eartune.training.checkpoints import KEPT, Checkpoints, State
+from eartune.training.exchange import Exchange, Replicated, held
 from eartune.training.frozen import FrozenCache
 from eartune.training.learner_state import refresh_state, restore_state, state_of
 from eartune.training.lost import Lost
@@ -27,12 +29,12 @@ from eartune.training.metrics import MetricsLog
 from eartune.training.objective import Objective
 from eartune.training.optimizer import Optimizer, rate_at
 from eartune.training.prefetch import Prefetched, prefetch
-from eartune.training.processes import Processes
+from eartune.training.processes import Processes, connected
 from eartune.training.run_folder import RunFolder
 from eartune.training.sampler import Sampler
 from eartune.training.signals import Abandoned, StopRequest
 from eartune.training.sizing import Sizing
-from eartune.training.step import Step, StepResult
+from eartune.training.step import Step, StepResult, dealt
 from eartune.training.trainable import Trainable
 from eartune.writing.atomic import explained_write, staging
 
@@ -66,7 +68,6 @@ class Loop:
 
     def __post_init__(self) -> None:
         self.family: Family = self.trainable.family
-        self.optimizer = Optimizer(self.trainable.parameters, self.recipe)
         self.checkpoints = Checkpoints(self.folder.checkpoints)
         self.stop = StopRequest(alone=self.processes.size == 1)
         self.state = State()
@@ -82,7 +83,12 @@ class Loop:
         """Train from the checkpoint of `resume_step`, or from the start, and leave the best weights in the model."""
         self._begin(resume_step)
         try:
-            with self.stop.listening(), keeping_freed_memory(self.family.device), attention_for_any_shape():
+            with (
+                self.stop.listening(),
+                keeping_freed_memory(self.family.device),
+                attention_for_any_shape(),
+                connected(),
+            ):
                 try:
                     self._train()
                 except Abandoned:
@@ -101,30 +107,67 @@ class Loop:
             self.family.network.eval()
             if self.log:
                 self.log.close()
-        if self.best:
-            self.trainable.restore(self.best)
+        with torch.no_grad():
+            for name, weights in self.best.items():
+                held(self.exchange.parameters[name]).copy_(held(weights))
+        self.best = {}
+        del self.optimizer  # before the whole model needs its room
+        with connected():
+            self.exchange.finish()
         self.processes.on_main(self.cache.clear)
         return self.state
 
     def _begin(self, step: int) -> None:
+        processes = self.processes
         if step:
-            self.processes.on_all(lambda: self._restore(step))
+            processes.on_all(lambda: self._restore_state(step))
         else:
-            self.processes.on_main(self._try_saving)
-            refresh_state(self.family.learner, 0, self.processes)
-        Sizing(self.trainable, self.sampler, self.objective, self.processes, self.options, self.steps).fit(
+            processes.on_main(self._try_saving)
+            refresh_state(self.family.learner, 0, processes)
+        Sizing(self.trainable, self.sampler, self.objective, processes, self.options, self.steps).fit(
             self.state
         )
+        self.exchange = self._choose_exchange()
+        self.sampler.whole_model = self.exchange.whole
+        self.optimizer = Optimizer(self.exchange.parameters, self.recipe)
+        if step:
+            processes.on_all(lambda: self._restore_tensors(step))
         self.processes.on_main(self._open_log)
         self._saved = (step, len(self.state.validations))
         self._save_due = time.monotonic() + SAVE_EVERY_SECONDS
 
-    def _restore(self, step: int) -> None:
+    def _choose_exchange(self) -> Exchange:
+        parameters = self.trainable.parameters
+        if self.processes.size == 1:
+            if self.options.shard:
+                note("--shard changes nothing for one process. Start several with torchrun.")
+            return Exchange(parameters)
+        if not self.options.shard:
+            return Replicated(parameters)
+        from eartune.training.sharding import Sharded
+
+        return Sharded(parameters, self.family.network, self.processes)
+
+    def _restore_state(self, step: int) -> None:
         self.state = self.checkpoints.state(step)
-        self.trainable.restore(self.checkpoints.tensors(step, "weights"))
-        self.optimizer.restore(self.checkpoints.tensors(step, "optimizer"))
-        self.best = {name: value.clone() for name, value in self.checkpoints.tensors(step, "best").items()}
         restore_state(self.family.learner, self.checkpoints.tensors(step, "learner"))
+
+    def _restore_tensors(self, step: int) -> None:
+        parameters = self.exchange.parameters
+        misfit = RunError(
+            "The checkpoint's weights do not fit the model. The base model, or the version of transformers, "
+            "has changed since the run began (run.json has the versions). Restore it, or use a new --out."
+        )
+
+        def weights(name: str, like: Tensor) -> Tensor:
+            if name not in parameters or parameters[name].shape != like.shape:
+                raise misfit
+            return parameters[name].detach()
+
+        if self.checkpoints.tensors(step, "weights", weights).keys() != parameters.keys():
+            raise misfit
+        self.checkpoints.tensors(step, "optimizer", self.optimizer.place_for)
+        self.best = self.checkpoints.tensors(step, "best", lambda name, _: _snapshot(parameters[name]))
 
     def _try_saving(self) -> None:
         with explained_write(self.folder.model), staging(self.folder.model, "trial") as trial:
@@ -148,7 +191,7 @@ class Loop:
     def _train(self) -> None:
         state, processes = self.state, self.processes
         step = Step(
-            self.family, self.objective, self.optimizer, self.cache, processes, state, self.settings.seed
+            self.family, self.objective, self.optimizer, self.exchange, processes, state, self.settings.seed
         )
         self._validate_if_due(None)
         if self._is_finished():
@@ -156,16 +199,15 @@ class Loop:
             return
         self.family.network.train()
         began = time.perf_counter()
-        with self.stop.abandonable():
-            self.cache.fill(
-                self.family, self.sampler.repeated_units(self.steps), self.options.cache_gb, processes
-            )
+        if repeated := self.sampler.repeated_units(self.steps):
+            with self.exchange.whole(), self.stop.abandonable():
+                self.cache.fill(self.family, repeated, self.options.cache_gb, processes)
         state.train_seconds += time.perf_counter() - began
 
         updates = itertools.islice(self.sampler.updates(state.step), self.steps - state.step)
         ahead = prefetch(
             updates,
-            lambda units: processes.shard(sorted(units, key=lambda unit: -unit.extent)),
+            lambda units: dealt(units, processes.size)[processes.rank],
             self.cache.__contains__,
         )
         with closing(ahead), task("Training", self.steps, state.step) as advance:
@@ -188,10 +230,12 @@ class Loop:
         began += self.sampler.labelling_seconds
         update, waited = pending.update, time.perf_counter() - began
         if not self.best and state.best_step == state.step:
-            self.best = self.trainable.snapshot()
+            self.best = {name: _snapshot(each) for name, each in self.exchange.parameters.items()}
 
-        if state.step:
-            refresh_state(self.family.learner, state.step, self.processes)
+        learner = self.family.learner
+        if state.step and isinstance(learner, KeepsState) and learner.is_stale(state.step):
+            with self.exchange.whole():
+                refresh_state(learner, state.step, self.processes)
 
         def items() -> list[Item]:
             nonlocal waited
@@ -202,7 +246,7 @@ class Loop:
 
         assert self.settings.lr is not None
         rate = rate_at(update.step, self.steps, self.settings.lr, self.recipe.warmup_share)
-        outcome = step.take(update.step, items, rate)
+        outcome = step.take(update.step, update.units, items, rate)
         totals, seconds = outcome.totals, time.perf_counter() - began
         audio, real = (
             sum(getattr(unit, size) for unit in update.units) for size in ("audio_seconds", "length")
@@ -283,7 +327,7 @@ class Loop:
         if signal := max(self.processes.gather(self.stop.signal)):
             self._stop_for(signal)
         self.family.network.eval()
-        with self.stop.abandonable():
+        with self.exchange.whole(), self.stop.abandonable():
             validation = self.validate(state.step)
         self.family.network.train()
         state.validations.append([state.step, validation.error])
@@ -313,17 +357,13 @@ class Loop:
             self.log.write(event, self.state.step, **figures)
 
     def _save(self) -> None:
-        def write() -> None:
-            assert self.log is not None
-            self.state.metrics_bytes = self.log.size
-            parts = {"weights": self.trainable.parameters, "optimizer": self.optimizer.tensors()}
-            optional = {"best": self.best, "learner": state_of(self.family.learner)}
-            parts |= {name: tensors for name, tensors in optional.items() if tensors}
-            self.checkpoints.save(self.state, parts, previous=self._saved[0])
-
         if (progress := (self.state.step, len(self.state.validations))) != self._saved:
             began = time.monotonic()
-            self.processes.on_main(write)
+            self.state.metrics_bytes = self.log.size if self.log else 0
+            parts = {"weights": self.exchange.parameters, "optimizer": self.optimizer.tensors()}
+            optional = {"best": self.best, "learner": state_of(self.family.learner)}
+            parts |= {name: tensors for name, tensors in optional.items() if tensors}
+            self.checkpoints.save(self.state, parts, self._saved[0], self.processes, self.exchange.is_sharded)
             now = time.monotonic()
             self._saved = progress
             self._save_due = now + max(SAVE_EVERY_SECONDS, (now - began) / LARGEST_SAVING_SHARE)
@@ -333,3 +373,7 @@ class Loop:
         raise RunInterrupted(
             f"Stopped and saved at step {self.state.step}. The same command resumes.", signal
         )
+
+
+def _snapshot(weights: Tensor) -> Tensor:
+    return weights.detach().to("cpu", copy=True)

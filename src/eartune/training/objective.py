@@ -6,6 +6,7 @@ from typing import Protocol
 
 import torch
 
+from eartune.data.plan import Unit
 from eartune.families.family import Family
 from eartune.families.learner import Item, Loss
 from eartune.families.network import Freezable
@@ -13,6 +14,10 @@ from eartune.training.frozen import FrozenCache
 
 
 class Objective(Protocol):
+    def groups(self, units: Sequence[Unit]) -> list[list[Unit]]:
+        """Those of one group can share a micro-batch, which then goes through the network once."""
+        ...
+
     def loss(self, items: Sequence[Item]) -> Loss:
         """Summed, so that micro-batches add up. It is asked again for the same items when an update is redone."""
         ...
@@ -24,6 +29,9 @@ class SupervisedObjective:
 
     family: Family
     cache: FrozenCache
+
+    def groups(self, units: Sequence[Unit]) -> list[list[Unit]]:
+        return [[unit for unit in units if (unit in self.cache) == cached] for cached in (True, False)]
 
     def loss(self, items: Sequence[Item]) -> Loss:
         network, learner, device = self.family.network, self.family.learner, self.family.device

@@ -40,14 +40,11 @@ class Optimizer:
             for kind, value in self._adam.state.get(parameter, {}).items()
         }
 
-    def restore(self, tensors: dict[str, Tensor]) -> None:
-        for key, value in tensors.items():
-            kind, name = key.split("/", 1)
-            parameter = self.parameters[name]
-            # The fused kernel takes a moment to be laid out as its parameter is.
-            place = (
-                torch.empty_like(value, device=parameter.device)
-                if kind == "step"
-                else torch.empty_like(parameter)
-            )
-            self._adam.state[parameter][kind] = place.copy_(value)
+    def place_for(self, key: str, like: Tensor) -> Tensor:
+        """Where the one of `tensors` with this key is to be restored."""
+        kind, name = key.split("/", 1)
+        parameter = self.parameters[name]
+        # The fused kernel takes a moment to be laid out as its parameter is.
+        place = torch.empty_like(like if kind == "step" else parameter, device=parameter.device)
+        self._adam.state[parameter][kind] = place
+        return place

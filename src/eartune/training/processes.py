@@ -103,7 +103,7 @@ class Processes:
         if self.size == 1:
             return list(values)
         total = torch.tensor(values, dtype=torch.float64, device=self.device)
-        with _connected():
+        with connected():
             distributed.all_reduce(total)
         return total.tolist()
 
@@ -118,7 +118,7 @@ class Processes:
         ]
         padded = torch.nn.functional.pad(own, (0, max(sizes) - len(own))).to(self.device)
         parts = [torch.empty_like(padded) for _ in sizes]
-        with _connected():
+        with connected():
             distributed.all_gather(parts, padded)
         return [
             json.loads(part[:size].cpu().numpy().tobytes()) for part, size in zip(parts, sizes, strict=True)
@@ -133,7 +133,7 @@ class Processes:
         buffer = torch.frombuffer(bytearray(content if self.is_main else int(size)), dtype=torch.uint8).to(
             self.device
         )
-        with _connected():
+        with connected():
             distributed.broadcast(buffer, 0)
         return load(buffer.cpu().numpy().tobytes())
 
@@ -175,7 +175,7 @@ class Processes:
                 buckets[-1].append(parameter.grad)
         for bucket in filter(None, buckets):
             flat = torch.cat([gradient.flatten() for gradient in bucket])
-            with _connected():
+            with connected():
                 distributed.all_reduce(flat)
             for gradient, part in zip(bucket, flat.split([g.numel() for g in bucket]), strict=True):
                 gradient.copy_(part.view_as(gradient))
@@ -191,10 +191,13 @@ def _first_line(error: Exception) -> str:
 
 
 @contextmanager
-def _connected() -> Iterator[None]:
+def connected() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
+        # gloo raises plain RuntimeErrors, which name its source files.
+        if not isinstance(error, distributed.DistError) and "gloo" not in str(error).lower():
+            raise
         raise RunError(
             "Another process of this run ended, or did not answer within EARTUNE_TIMEOUT seconds. "
             f"Launch the same command again to resume from the last checkpoint.\n{_first_line(error)}"

@@ -63,20 +63,23 @@ class ReplayObjective:
             found |= {f"tokens-{row}": tokens.int().cpu(), f"chances-{row}": chances.cpu()}
         return found
 
+    def groups(self, units: Sequence[Unit]) -> list[list[Unit]]:
+        labelled = [unit for unit in units if id(unit.example) not in self._targets]
+        return [
+            *self.supervised.groups(labelled),
+            [unit for unit in units if id(unit.example) in self._targets],
+        ]
+
     def loss(self, items: Sequence[Item]) -> Loss:
-        labelled = [item for item in items if id(item.unit.example) not in self._targets]
-        replayed = [item for item in items if id(item.unit.example) in self._targets]
-        loss = self.supervised.loss(labelled) if labelled else Loss(torch.zeros(()), 0)
-        if replayed:
-            logits = torch.cat(list(self._rows_logits(replayed)))
-            tokens, chances = (
-                torch.cat(parts).to(logits.device)
-                for parts in zip(*(self._targets[id(item.unit.example)] for item in replayed), strict=True)
-            )
-            total = divergence(logits, tokens.long(), chances)
-            loss.total = loss.total + WEIGHT * total
-            loss.shares["replay_divergence"] = (float(total.detach()), len(logits))
-        return loss
+        if id(items[0].unit.example) not in self._targets:
+            return self.supervised.loss(items)
+        logits = torch.cat(list(self._rows_logits(items)))
+        tokens, chances = (
+            torch.cat(parts).to(logits.device)
+            for parts in zip(*(self._targets[id(item.unit.example)] for item in items), strict=True)
+        )
+        total = divergence(logits, tokens.long(), chances)
+        return Loss(WEIGHT * total, 0, {"replay_divergence": (total.detach(), len(logits))})
 
 
 def divergence(logits: Tensor, tokens: Tensor, chances: Tensor) -> Tensor:

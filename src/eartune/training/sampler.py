@@ -4,6 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,6 +64,7 @@ class Sampler:
         self.family, self.examples, self.settings = family, examples, settings
         self.replay = replay or Replay((), 0.0)
         self.labelling_seconds = 0.0  # of the time taken to give updates, what was no part of training
+        self.whole_model: Callable[[], AbstractContextManager[None]] = nullcontext  # for what decodes rows
         self.is_speech = family.traits.modality == "speech"
 
     def updates(self, done: int) -> Iterator[Update]:
@@ -150,7 +152,8 @@ class StreamSampler(Sampler):
                     step += count
                     continue
                 began = time.perf_counter()
-                labelled = self.relabel(examples)
+                with self.whole_model():
+                    labelled = self.relabel(examples)
                 self.labelling_seconds += time.perf_counter() - began
                 for units in self.plan(labelled, number):
                     step += 1

@@ -4,18 +4,21 @@ import gc
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from eartune.data.plan import Unit, micro_batches
-from eartune.errors import RunError
+from eartune.errors import EartuneError, RunError
 from eartune.families.family import Family
-from eartune.families.learner import Item
+from eartune.families.learner import Item, Loss
 from eartune.models.devices import is_out_of_memory
 from eartune.progress import note
 from eartune.training.checkpoints import State
-from eartune.training.frozen import FrozenCache
+from eartune.training.exchange import Exchange, held
 from eartune.training.health import name_rows
 from eartune.training.memory import SMALLER_MODEL
 from eartune.training.objective import Objective
@@ -49,11 +52,21 @@ class StepResult:
 
 
 @dataclass
+class _Attempt:
+    """One process's try at its share of an update."""
+
+    losses: list[Loss] = field(default_factory=list)
+    padded: float = 0.0
+    error: EartuneError | None = None
+    too_large: list[Unit] | None = None  # the micro-batch that ran out of memory
+
+
+@dataclass
 class Step:
     family: Family
     objective: Objective
     optimizer: Optimizer
-    cache: FrozenCache
+    exchange: Exchange
     processes: Processes
     state: State
     seed: int
@@ -69,17 +82,21 @@ class Step:
         if state.recompute:
             family.network.enable_gradient_checkpointing()
 
-    def take(self, number: int, items: Callable[[], Sequence[Item]], rate: float) -> StepResult:
-        """`items` gives this process's share, and is called where a failure reaches every process."""
-        state, scale_before = self.state, self.state.loss_scale
+    def take(
+        self, number: int, units: Sequence[Unit], items: Callable[[], Sequence[Item]], rate: float
+    ) -> StepResult:
+        """`units` are the whole update's, and `items` loads this process's share of them."""
+        state, processes, scale_before = self.state, self.processes, self.state.loss_scale
         while True:
+            outcomes = processes.on_all(partial(self._outcome, self._attempt(number, units, items)))
+            if too_large := [own["too_large"] for own in outcomes if "too_large" in own]:
+                self._make_room(*min(too_large, key=math.prod))
+                continue
             totals = LossTotals()
-            for own in self.processes.on_all(lambda: vars(self._gradients(number, items()))):
-                totals.add(**own)
-            self.processes.all_reduce_gradients(self.parameters)
-            gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
-            divisor = max(totals.count, 1e-9) * state.loss_scale
-            norm = float(torch.nn.utils.get_total_norm(gradients)) / divisor
+            for own in outcomes:
+                totals.add(**own["totals"])
+            divisor = max(totals.count, 1e-9) * state.loss_scale / processes.size
+            norm = self.exchange.norm([own["norm"] for own in outcomes]) / divisor
             overflowed = self.scales_loss and math.isfinite(totals.loss) and not math.isfinite(norm)
             if not overflowed or state.loss_scale <= LOWEST_LOSS_SCALE:
                 break
@@ -87,7 +104,7 @@ class Step:
 
         if not math.isfinite(totals.loss + norm):
             state.loss_scale, norm = scale_before, math.nan
-        elif gradients:
+        elif gradients := self._gradients():
             # Averaging, unscaling and clipping in one pass over the gradients.
             torch._foreach_mul_(gradients, min(1.0, MAX_GRADIENT_NORM / (norm + 1e-6)) / divisor)
             self._apply(rate)
@@ -106,34 +123,72 @@ class Step:
                 f"The optimiser's state does not fit in {self.family.device}. {SMALLER_MODEL}"
             ) from None
 
-    def _gradients(self, number: int, items: Sequence[Item]) -> LossTotals:
-        """Start again with smaller micro-batches for as long as memory runs out."""
-        by_unit = {id(item.unit): item for item in items}
-        # Cached and uncached units cannot share a batch.
-        groups = [
-            [item.unit for item in items if (item.unit in self.cache) == cached] for cached in (True, False)
+    def _gradients(self) -> list[Tensor]:
+        return [held(parameter.grad) for parameter in self.parameters if parameter.grad is not None]
+
+    def _passes(self, units: Sequence[Unit]) -> list[list[Unit]]:
+        """This process's micro-batches, after as many empty ones as give every process the same number."""
+        budget = self.state.budget
+        assert budget is not None
+        everyones = [
+            [batch for group in self.objective.groups(share) for batch in micro_batches(group, budget)]
+            for share in dealt(units, self.processes.size)
         ]
-        while True:
-            assert self.state.budget is not None
-            self.optimizer.clear_gradients()
-            self._seed(number)
-            totals, losses = LossTotals(), []
-            for units in (batch for group in groups for batch in micro_batches(group, self.state.budget)):
-                try:
-                    loss = self.objective.loss([by_unit[id(unit)] for unit in units])
-                    if loss.total.requires_grad:
-                        (loss.total * self.state.loss_scale).backward()
-                except (RuntimeError, MemoryError) as error:
-                    if not is_out_of_memory(error):
-                        raise
-                    break
-                losses.append(loss.total.detach().float())
-                totals.add(0.0, float(loss.count), units[0].extent * len(units), dict(loss.shares))
-            else:
-                totals.loss = float(sum(losses))
-                return totals
-            loss = None  # type: ignore[assignment]  # its graph holds the memory
-            self._make_room(units)
+        own = everyones[self.processes.rank]
+        return [[]] * (max(map(len, everyones)) - len(own)) + own
+
+    def _attempt(self, number: int, units: Sequence[Unit], items: Callable[[], Sequence[Item]]) -> _Attempt:
+        """Whatever goes wrong here, this process goes through all passes, since the others wait for it in them."""
+        attempt, loaded = _Attempt(), {}
+        try:
+            loaded = {id(item.unit): item for item in items()}
+        except EartuneError as error:
+            attempt.error = error
+        self.optimizer.clear_gradients()
+        self._seed(number)
+        passes = self._passes(units)
+        for place, planned in enumerate(passes, 1):
+            batch = [
+                loaded[id(unit)] for unit in planned if id(unit) in loaded
+            ]  # not if its recording is lost
+            if not self.exchange.learn(partial(self._forward, batch, attempt), place == len(passes)):
+                attempt.too_large = planned
+        return attempt
+
+    def _forward(self, items: Sequence[Item], attempt: _Attempt) -> Tensor | None:
+        if not items or attempt.error or attempt.too_large:
+            return None
+        try:
+            loss = self.objective.loss(items)
+        except EartuneError as error:
+            attempt.error = error
+            return None
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            attempt.too_large = [item.unit for item in items]
+            return None
+        attempt.losses.append(Loss(loss.total.detach(), loss.count, loss.shares))
+        attempt.padded += items[0].unit.extent * len(items)
+        return loss.total * self.state.loss_scale if loss.total.requires_grad else None
+
+    def _outcome(self, attempt: _Attempt) -> dict[str, Any]:
+        if attempt.error:
+            raise attempt.error
+        if units := attempt.too_large:
+            if len(units) == 1 and self.state.recompute:
+                raise self._never_fits(units[0])
+            return {"too_large": (len(units), units[0].extent)}
+        figures: list[float | Tensor] = [torch.nn.utils.get_total_norm(self._gradients())]
+        for loss in attempt.losses:
+            figures += [loss.total, loss.count, *(each for pair in loss.shares.values() for each in pair)]
+        values, totals = iter(_read_at_once(figures, self.family.device)), LossTotals(padded=attempt.padded)
+        norm = next(values)
+        for loss in attempt.losses:
+            totals.add(
+                next(values), next(values), 0.0, {name: (next(values), next(values)) for name in loss.shares}
+            )
+        return {"totals": vars(totals), "norm": norm}
 
     def _seed(self, number: int) -> None:
         seed = int(np.random.SeedSequence([self.seed, number, self.processes.rank]).generate_state(1)[0])
@@ -141,32 +196,45 @@ class Step:
         if self.family.device.type != "cpu":
             torch.get_device_module(self.family.device).manual_seed(seed)
 
-    def _make_room(self, units: Sequence[Unit]) -> None:
+    def _make_room(self, rows: int, extent: float) -> None:
         self.optimizer.clear_gradients()
         gc.collect()
         if self.family.device.type == "cuda":
             torch.cuda.empty_cache()
-        if len(units) > 1:
-            self.state.budget = units[0].extent * math.ceil(len(units) / 2)
-            note(f"Out of memory on {len(units)} rows at once. The same update is redone in smaller parts.")
-        elif not self.state.recompute:
+        if rows > 1:
+            self.state.budget = min(self.state.budget or math.inf, extent * math.ceil(rows / 2))
+            note(f"Out of memory on {rows} rows at once. The same update is redone in smaller parts.")
+        else:
             self.state.recompute = True
             self.family.network.enable_gradient_checkpointing()
             note(
                 "Out of memory on a single row. Gradient checkpointing is now on, which is about a third slower."
             )
-        else:
-            size = f"{units[0].length:.1f} s" if units[0].example.audio else f"{units[0].length:.0f} tokens"
-            shorten = (
-                "Cut it with `eartune segment`." if units[0].example.audio else "Cut it with --max-length."
-            )
-            raise RunError(
-                f"{name_rows(units[0].examples)} ({size}) does not fit in the memory of {self.family.device}, "
-                f"even alone and with gradient checkpointing. {shorten} {SMALLER_MODEL}"
-            )
+
+    def _never_fits(self, unit: Unit) -> RunError:
+        size = f"{unit.length:.1f} s" if unit.example.audio else f"{unit.length:.0f} tokens"
+        shorten = "Cut it with `eartune segment`." if unit.example.audio else "Cut it with --max-length."
+        return RunError(
+            f"{name_rows(unit.examples)} ({size}) does not fit in the memory of {self.family.device}, "
+            f"even alone and with gradient checkpointing. {shorten} {SMALLER_MODEL}"
+        )
 
     def culprits(self, items: Sequence[Item]) -> list[str]:
         """The rows whose loss is not finite by itself."""
-        with torch.no_grad():
+        with self.exchange.whole(), torch.no_grad():
             failing = [item for item in items if not math.isfinite(float(self.objective.loss([item]).total))]
         return [name_rows(item.unit.examples) for item in failing]
+
+
+def dealt(units: Sequence[Unit], processes: int) -> list[list[Unit]]:
+    """Each process's share of an update, of about the same size."""
+    ordered = sorted(units, key=lambda unit: -unit.extent)
+    return [ordered[rank::processes] for rank in range(processes)]
+
+
+def _read_at_once(figures: Sequence[float | Tensor], device: torch.device) -> list[float]:
+    """The one time in an update that the host waits for the device."""
+    there = [each for each in figures if isinstance(each, Tensor) and each.device.type == device.type]
+    values = torch.stack([each.float() for each in there]).tolist() if there else []
+    read = dict(zip(map(id, there), values, strict=True))
+    return [float(read.get(id(each), each)) for each in figures]

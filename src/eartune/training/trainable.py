@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from eartune.errors import OptionError, RunError
+from eartune.errors import OptionError
 from eartune.families.family import Family
 from eartune.families.network import Adaptable, Freezable
 from eartune.models.source import quiet
@@ -61,20 +61,6 @@ class Trainable:
     def linear_parameters(self) -> dict[str, Tensor]:
         """Those that the merged weights are linear in. An adapter adds B @ A, and B starts at zero."""
         return {name: value for name, value in self.parameters.items() if ".lora_A." not in name}
-
-    def snapshot(self) -> dict[str, Tensor]:
-        return {name: value.detach().to("cpu", copy=True) for name, value in self.parameters.items()}
-
-    def restore(self, weights: dict[str, Tensor]) -> None:
-        shapes = {name: value.shape for name, value in weights.items()}
-        if shapes != {name: value.shape for name, value in self.parameters.items()}:
-            raise RunError(
-                "The checkpoint's weights do not fit the model. The base model, or the version of transformers, "
-                "has changed since the run began (run.json has the versions). Restore it, or use a new --out."
-            )
-        with torch.no_grad():
-            for name, parameter in self.parameters.items():
-                parameter.copy_(weights[name])
 
     def merge(self) -> None:
         """Fold any adapters into the weights, which leaves a stock model and ends training."""
