@@ -14,6 +14,7 @@ from support.processes import KEY_BIASES, figures, launch, run_both
 from support.runs import command, distance, finished, job, start
 
 import eartune
+from eartune.training.checkpoints import Checkpoints
 
 
 def checkpoint(run, step):
@@ -21,7 +22,9 @@ def checkpoint(run, step):
 
 
 def last_weights(run):
-    return {path.name: path.read_bytes() for path in checkpoint(run, 6).glob("weights/*")}
+    return {
+        name: value.tolist() for name, value in Checkpoints(run / "checkpoints").tensors(6, "weights").items()
+    }
 
 
 def test_each_of_two_holds_half_and_gathers_one_block_at_a_time(tiny, tmp_path):
