@@ -16,6 +16,7 @@ from eartune.data.plan import Unit
 from eartune.errors import DataError, ModelError
 from eartune.families.network import Network
 from eartune.models.batch import IGNORED, Batch
+from eartune.models.transfer import to_device
 from eartune.options import Seconds, TrainSettings
 
 SEGMENT = "Cut it with `eartune segment`, or leave it out with --skip-bad."
@@ -94,14 +95,15 @@ class Learner(ABC):
 
     @abstractmethod
     def collate(self, items: Sequence[Item], device: torch.device) -> Batch:
-        """A batch that the stock model accepts too, unless units have windows of their own.
+        """On a CPU, a batch that the stock model accepts too, unless units have windows of their own.
 
+        What decides a shape, such as labels and lengths, stays on the host, so that nothing waits for the device.
         Units with a `noise_seed` are masked. Speech items without samples give the label side only.
         """
 
     @abstractmethod
     def loss(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Loss:
-        """From calling the network with the same arguments."""
+        """From calling the network with the same arguments. A user's batch may be all on the device."""
 
     @property
     def label_padding(self) -> int:
@@ -222,7 +224,8 @@ def next_token_loss(
     """For a decoder whose `forward` gives logits at the labelled positions alone."""
     batch = _with_decoder_input(batch, start, end, pad)
     logits, labels = network(batch, encoded).float(), batch["labels"]
-    total = torch.nn.functional.cross_entropy(logits, labels[labels != IGNORED], reduction="sum")
+    targets = to_device(labels[labels != IGNORED], logits.device)
+    total = torch.nn.functional.cross_entropy(logits, targets, reduction="sum")
     return Loss(total, len(logits))
 
 
@@ -232,9 +235,9 @@ def next_token_logits(network: Network, batch: Batch, *, start: int, end: int, p
 
 
 def _with_decoder_input(batch: Batch, start: int, end: int, pad: int) -> Batch:
+    labels = batch["labels"].cpu()
     if "decoder_input_ids" in batch:
-        return batch
-    labels = batch["labels"]
+        return {**batch, "labels": labels}
     # One start token, whether or not a user's collator removed it.
     if start != end and bool((labels[:, 0] == start).all()):
         labels = labels[:, 1:]

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from eartune.audio.clip import Samples
 from eartune.data.example import Example, Problem
 from eartune.models.batch import Batch
+from eartune.models.transfer import to_device
 from eartune.options import Seconds
 
 if TYPE_CHECKING:  # an export starts sooner for not importing transformers
@@ -33,7 +34,7 @@ class Frames(NamedTuple):
 
 def length_mask(lengths: Sequence[int], device: torch.device) -> Tensor:
     """(rows, longest), true where a row has a value."""
-    return torch.arange(max(lengths), device=device) < torch.tensor(lengths, device=device)[:, None]
+    return torch.arange(max(lengths), device=device) < to_device(torch.tensor(lengths), device)[:, None]
 
 
 class InputFeatures(Protocol):

@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from eartune.models.transfer import Constant
+
 
 class PowerSpectrum(nn.Module):
     """As one convolution, which every runtime has. ONNX's own STFT is slow at speech's sizes."""
@@ -43,18 +45,17 @@ class LogMel(nn.Module):
     def __init__(self, filters: NDArray[np.floating], fft_size: int, hop: int, traced: bool = False) -> None:
         super().__init__()
         self.fft_size, self.hop = fft_size, hop
-        # No buffers: they go to the samples, wherever the model has been moved.
-        self.window = torch.hann_window(fft_size)
-        self.filters = torch.tensor(filters.T, dtype=torch.float32)
-        self.convolution = PowerSpectrum(self.window.diag(), fft_size, hop) if traced else None
+        window = torch.hann_window(fft_size)
+        self.window, self.filters = Constant(window), Constant(torch.tensor(filters.T, dtype=torch.float32))
+        self.convolution = PowerSpectrum(window.diag(), fft_size, hop) if traced else None
 
     def forward(self, samples: Tensor) -> Tensor:
         if self.convolution is None:
-            window = self.window.to(samples.device)
+            window = self.window.on(samples.device)
             spectrum = torch.stft(samples, self.fft_size, self.hop, window=window, return_complex=True)
             power = spectrum.real.square() + spectrum.imag.square()
         else:
             power = self.convolution(functional.pad(samples[:, None], (self.fft_size // 2,) * 2, "reflect"))
         with torch.autocast(samples.device.type, enabled=False):
-            mel = (self.filters.to(samples.device) @ power[..., :-1].contiguous()).clamp(min=1e-10).log10()
+            mel = (self.filters.on(samples.device) @ power[..., :-1].contiguous()).clamp(min=1e-10).log10()
         return (torch.maximum(mel, mel.amax(dim=(1, 2), keepdim=True) - 8.0) + 4.0) / 4.0

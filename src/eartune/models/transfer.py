@@ -32,4 +32,4 @@ def true_places(mask: Tensor, device: torch.device) -> Tensor:
 
 def selected(values: Tensor, mask: Tensor) -> Tensor:
     """`values[mask]`, for a (rows, positions) mask on the host."""
-    return values.flatten(0, 1).index_select(0, true_places(mask, values.device))
+    return values.reshape(mask.numel(), *values.shape[2:]).index_select(0, true_places(mask, values.device))

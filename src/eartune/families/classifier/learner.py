@@ -17,6 +17,7 @@ from eartune.families.classifier.tokens import Tokens
 from eartune.families.learner import DataSize, Item, Learner, Loss, Recipe
 from eartune.models.batch import Batch
 from eartune.models.record import update_record
+from eartune.models.transfer import to_device
 from eartune.options import TrainSettings
 from eartune.progress import note
 
@@ -141,7 +142,7 @@ class ClassifierLearner(Learner):
         examples = [item.unit.example for item in items]
         if any(example.label is not None for example in examples):
             batch["labels"] = torch.tensor([self._target(example) for example in examples])
-        return {name: values.to(device) for name, values in batch.items()}
+        return batch  # on the host, where the network groups its rows
 
     def _tokens(self, item: Item) -> Tokens:
         if item.processed is None:
@@ -171,7 +172,8 @@ class ClassifierLearner(Learner):
         return target
 
     def loss(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Loss:
-        logits, targets = self.network(batch, encoded).float(), batch["labels"]
-        weights = None if self._class_weights is None else self._class_weights.to(logits.device)
+        logits, weights = self.network(batch, encoded).float(), self._class_weights
+        targets = to_device(batch["labels"], logits.device)
+        weights = None if weights is None else to_device(weights, logits.device)
         total = torch.nn.functional.cross_entropy(logits, targets, weights, reduction="sum")
-        return Loss(total, len(targets) if weights is None else float(weights[targets].sum()))
+        return Loss(total, len(targets) if weights is None else weights[targets].sum())

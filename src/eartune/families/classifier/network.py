@@ -20,6 +20,8 @@ from eartune.families.classifier.tokens import TextEncoder
 from eartune.families.network import Network
 from eartune.models.batch import Batch
 from eartune.models.blocks import stock_blocks
+from eartune.models.masks import masks_unread
+from eartune.models.transfer import selected, to_device, true_places
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 PROBE = Example(text="a b c")
@@ -50,13 +52,15 @@ class ClassifierNetwork(Network):
         for rows, inputs in self._groups(batch):
             places += rows
             if encoded is None:
-                parts.append(self.model(**inputs, return_dict=True).logits)
+                parts.append(self._logits(inputs))
             else:
                 parts.append(self._head(inputs, [encoded[row] for row in rows], self._reading[1]))
-        return parts[0] if len(parts) == 1 else torch.cat(parts)[torch.tensor(places).argsort()]
+        if len(parts) == 1:
+            return parts[0]
+        return torch.cat(parts)[to_device(torch.tensor(places).argsort(), parts[0].device)]
 
     def class_logits(self, batch: Batch) -> Tensor:
-        return self({name: values.to(self.device) for name, values in batch.items()})
+        return self(batch)
 
     def activation_bytes(self, extent: float) -> float:
         config = self.model.config.get_text_config()
@@ -146,30 +150,39 @@ class ClassifierNetwork(Network):
             used = real[rows].any(0)
             yield rows, {name: inputs[name][rows][:, used] for name in INPUTS if name in inputs}
 
+    def _logits(self, inputs: Batch) -> Tensor:
+        device = self.device
+        moved = {
+            name: to_device(value, device) if torch.is_tensor(value) else value
+            for name, value in inputs.items()
+        }
+        with masks_unread(device):
+            return self.model(**moved, return_dict=True).logits
+
     def _run_base(self, inputs: Batch) -> tuple[Tensor, ModelOutput]:
         """The logits, and the base model's output when it is called as this architecture calls it."""
         outputs: list[ModelOutput] = []
         with self.model.base_model.register_forward_hook(lambda _, __, output: outputs.append(output)):
-            logits = self.model(**inputs, return_dict=True).logits
+            logits = self._logits(inputs)
         return logits, outputs[0]
 
     def _pool(self, inputs: Batch, output: Mapping[str, Tensor], pooling: Pooling) -> list[Tensor]:
         states, pooled = output["last_hidden_state"], output.get("pooler_output")
-        reals, words = inputs["attention_mask"].bool(), inputs["input_ids"] != self.texts.pad_id
+        real, words = inputs["attention_mask"].bool(), inputs["input_ids"] != self.texts.pad_id
         return [
-            pooling(states[row][real], None if pooled is None else pooled[row], words[row][real]).clone()
-            for row, real in enumerate(reals)
+            pooling(own, None if pooled is None else pooled[row], words[row][real[row]]).clone()
+            for row, own in enumerate(selected(states, real).split(real.sum(1).tolist()))
         ]
 
     def _head(self, inputs: Batch, encoded: Sequence[Tensor], output_type: type[ModelOutput]) -> Tensor:
         real = inputs["attention_mask"].bool()
-        flat = torch.cat(list(encoded)).to(real.device, self.model.dtype)
+        flat = to_device(torch.cat(list(encoded)), self.device).to(self.model.dtype)
         if len(flat) == len(real):
             # One vector a row stands at every position, so the head finds it wherever it looks.
             states = flat[:, None].expand(-1, real.shape[1], -1)
         else:
-            states = flat.new_zeros((*real.shape, flat.shape[-1]))
-            states[real] = flat
+            states = flat.new_zeros(real.numel(), flat.shape[-1])
+            states = states.index_copy(0, true_places(real, flat.device), flat).unflatten(0, real.shape)
         fields = {"last_hidden_state": states}
         if "pooler_output" in output_type.__dataclass_fields__:
             fields["pooler_output"] = states[:, 0]
@@ -177,7 +190,7 @@ class ClassifierNetwork(Network):
         name, base = self.model.base_model_prefix, self.model.base_model
         self.model.set_submodule(name, _Replay(output_type(**fields)))
         try:
-            return self.model(**inputs, return_dict=True).logits
+            return self._logits(inputs)
         finally:
             self.model.set_submodule(name, base)
 

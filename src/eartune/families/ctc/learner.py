@@ -18,6 +18,8 @@ from eartune.families.vocabulary.characters import Vocabulary
 from eartune.families.vocabulary.head import HeadPlan, make_head
 from eartune.families.vocabulary.learner import SpellingLearner
 from eartune.models.batch import Batch
+from eartune.models.frames import length_mask
+from eartune.models.transfer import selected, to_device
 from eartune.options import TrainSettings
 from eartune.progress import note
 
@@ -34,25 +36,24 @@ class CtcLearner(SpellingLearner):
 
     def loss(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Loss:
         """Counted in tokens, and an empty row as one. Labels are padded with blanks or negative ids."""
-        logits, labels, blank_id = self.network(batch, encoded), batch["labels"], self.reader.blank_id
+        labels, blank_id = batch["labels"].cpu(), self.reader.blank_id
         labelled = (labels >= 0) & (labels != blank_id)
-        counts = labelled.sum(1)
-        sizes = counts.cpu()
-        device = torch.device("cpu") if logits.hidden.device.type in WITHOUT_CTC else logits.hidden.device
+        counts, logits = labelled.sum(1), self.network(batch, encoded)
+        # A row with no text is rightly all blank.
+        spoken = length_mask(logits.lengths, labels.device) & (counts > 0)[:, None]
+        blanks, whole = (selected(logits.hidden.argmax(-1), spoken) == blank_id).sum(), int(spoken.sum())
+        device = labels.device if logits.hidden.device.type in WITHOUT_CTC else logits.hidden.device
+        # torch's kernel waits for a GPU, here and in the backward pass, as it copies the lengths to it.
         total = ctc_loss(
             logits.hidden.log_softmax(-1).transpose(0, 1).to(device),
-            labels[labelled].long().to(device),
+            to_device(labels[labelled].long(), device),
             torch.tensor(logits.lengths),
-            sizes,
+            counts,
             blank_id,
             reduction="sum",
             zero_infinity=self.network.model.config.ctc_zero_infinity,
         ).to(logits.hidden.device)
-        spoken = logits.mask() & (counts > 0)[:, None]  # a row with no text is rightly all blank
-        blank, whole = (
-            torch.stack([(logits.hidden.argmax(-1) == blank_id) & spoken, spoken]).sum((1, 2)).tolist()
-        )
-        return Loss(total, int(sizes.clamp(min=1).sum()), {"blank_share": (blank, whole)} if whole else {})
+        return Loss(total, int(counts.clamp(min=1).sum()), {"blank_share": (blanks, whole)} if whole else {})
 
     def logits(self, batch: Batch) -> Sequence[Tensor]:
         return self.network(batch).clips()

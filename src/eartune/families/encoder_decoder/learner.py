@@ -108,7 +108,7 @@ class EncoderDecoderLearner(Learner):
     def collate(self, items: Sequence[Item], device: torch.device) -> Batch:
         rows = [[*self.tokens.spell(item.unit.example.text), self.tokens.end] for item in items]
         # Padding is told by position, because GPT-2's pad and end tokens share an id.
-        return {"labels": padded_labels(rows).to(device), **self.network.collate_audio(items, device)}
+        return {"labels": padded_labels(rows), **self.network.collate_audio(items, device)}
 
     def loss(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Loss:
         tokens = self.tokens

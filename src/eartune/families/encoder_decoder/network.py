@@ -12,6 +12,8 @@ from eartune.families.waveform import WaveformNetwork
 from eartune.models.batch import IGNORED, Batch
 from eartune.models.blocks import stock_blocks
 from eartune.models.frames import Frames
+from eartune.models.masks import masks_unread
+from eartune.models.transfer import selected, to_device
 from eartune.models.wav2vec2.encoder import SpeechEncoder
 
 TOKENS_PER_SECOND = 6  # generous for speech; only to estimate memory
@@ -30,8 +32,10 @@ class EncoderDecoderNetwork(WaveformNetwork[SpeechEncoder]):
     def forward(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Tensor:
         """(labelled positions, vocabulary)."""
         memory = self.memory(self.encoder.encode(batch) if encoded is None else Frames.of(encoded))
-        states = self.decoder.states(batch["decoder_input_ids"], memory)
-        return self.decoder.project(states[batch["labels"] != IGNORED])
+        tokens = to_device(batch["decoder_input_ids"], memory.hidden.device)
+        with masks_unread(tokens.device):
+            states = self.decoder.states(tokens, memory)
+        return self.decoder.project(selected(states, batch["labels"] != IGNORED))
 
     def memory(self, frames: Frames) -> Memory:
         frames = self.encoder.shorten(frames)

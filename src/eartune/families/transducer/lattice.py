@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from eartune.models.transfer import to_device
+
 # Not minus infinity, from which a gradient is not a number.
 IMPOSSIBLE = -1e30
 
@@ -19,11 +21,11 @@ class Cells(NamedTuple):
     written: Tensor
 
     @classmethod
-    def all_of(cls, frames: Tensor, labels: Tensor) -> "Cells":
-        """For rows with these numbers of frames and of labels."""
-        heard = torch.arange(int(frames.max()), device=frames.device) < frames[:, None]
-        written = torch.arange(int(labels.max()) + 1, device=labels.device) <= labels[:, None]
-        return cls(*(heard[:, :, None] & written[:, None]).nonzero(as_tuple=True))
+    def all_of(cls, frames: Tensor, labels: Tensor, device: torch.device) -> "Cells":
+        """For rows with these numbers of frames and of labels, which are on the host."""
+        heard = torch.arange(int(frames.max())) < frames[:, None]
+        written = torch.arange(int(labels.max()) + 1) <= labels[:, None]
+        return cls(*to_device((heard[:, :, None] & written[:, None]).nonzero().T, device))
 
     def taken(self, places: Tensor | slice) -> "Cells":
         return Cells(*(part[places] for part in self))
@@ -35,7 +37,10 @@ def log_likelihoods(
     """(rows,), from (cells, 2 + durations) log-probabilities: of the blank, the next label, and each duration.
 
     An alignment ends with a blank that lands just past the last frame. A row that has none gets `IMPOSSIBLE`.
+    `frames` and `labels` are on the host.
     """
+    last_end, shape = int((frames + labels).max()), (len(frames), int(labels.max()) + 1)
+    frames, labels = to_device(torch.stack([frames, labels]), scores.device)
     # RNN-T's blank takes one frame and its label none. A TDT's take any duration, but a blank never none.
     arcs = [(0, 1, 0.0), (1, 0, 0.0)] if not durations else []
     arcs += [
@@ -52,8 +57,7 @@ def log_likelihoods(
         ]
     )
     # Every arc leads to a later diagonal, frame + written, so one diagonal's cells are summed at once.
-    ends, shape = frames + labels, (len(frames), int(labels.max()) + 1)
-    diagonals = scores.new_full((int(ends.max()), *shape, len(arcs)), IMPOSSIBLE)
+    diagonals = scores.new_full((last_end, *shape, len(arcs)), IMPOSSIBLE)
     diagonals = diagonals.index_put((cells.frame + cells.written, cells.row, cells.written), weights.T)
     reached = [functional.pad(scores.new_zeros(shape[0], 1), (0, shape[1] - 1), value=IMPOSSIBLE)]
     leaving: list[Sequence[Tensor]] = []
@@ -68,4 +72,4 @@ def log_likelihoods(
             if duration + writes <= len(leaving)
         ]
         reached.append(torch.stack(arriving).logsumexp(0).clamp(min=IMPOSSIBLE))
-    return torch.stack(reached)[ends, torch.arange(len(ends), device=ends.device), labels]
+    return torch.stack(reached)[frames + labels, torch.arange(len(frames), device=frames.device), labels]

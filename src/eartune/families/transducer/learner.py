@@ -15,6 +15,7 @@ from eartune.families.vocabulary.head import HeadPlan, grow_rows
 from eartune.families.vocabulary.learner import SpellingLearner
 from eartune.families.vocabulary.recipe import subword_recipe
 from eartune.models.batch import Batch
+from eartune.models.transfer import to_device
 from eartune.options import TrainSettings
 
 ON_PATH = 0.2  # the chance of a cell, from which `--keep` holds the model's answer there
@@ -83,7 +84,9 @@ class TransducerLearner(SpellingLearner):
         """A TDT's durations are a choice of their own, and so get positions of their own."""
         counts, joint = [len(own) for own in positions], self.network.joint(batch)
         rows = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
-        cells = torch.cat([rows[:, None], torch.cat(list(positions)).cpu()], 1).to(self.network.device)
+        cells = to_device(
+            torch.cat([rows[:, None], torch.cat(list(positions)).cpu()], 1), self.network.device
+        )
         logits = joint.logits(Cells(*cells.unbind(1)))
         if not joint.durations:
             return logits.split(counts)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -29,13 +28,6 @@ class Joint:
     size: int  # of the vocabulary
     durations: Sequence[int]
 
-    @cached_property
-    def counts(self) -> tuple[Tensor, Tensor]:
-        device = self.predictions.device
-        return torch.tensor(self.heard.lengths, device=device), torch.tensor(
-            self.labels.lengths, device=device
-        )
-
     def logits(self, cells: Cells) -> Tensor:
         # Unlike indexing, `index_select` adds up its gradients in a fixed order on a CPU.
         frames, predictions = (
@@ -50,6 +42,7 @@ class Joint:
         if not torch.is_grad_enabled():
             return losses
         # Nearly all of a trained model's cells are negligible, so the second pass is the cheap one.
+        # Finding the others waits for a GPU. Keeping them all would be four times the joint network's work.
         (used,) = (~(slopes[:, :2].abs().sum(1) <= NEGLIGIBLE)).nonzero(as_tuple=True)
         cells = cells.taken(used)
         parts = [checkpoint(self._scores, part, use_reentrant=False) for part in self._parts(cells)]
@@ -63,11 +56,12 @@ class Joint:
 
     def _aligned(self) -> tuple[Cells, Tensor, Tensor]:
         """All cells, each row's loss, and its gradient by the cells' scores."""
-        cells = Cells.all_of(*self.counts)
+        counts = torch.tensor(self.heard.lengths), torch.tensor(self.labels.lengths)
+        cells = Cells.all_of(*counts, self.predictions.device)
         with torch.no_grad():
             scores = torch.cat([self._scores(part) for part in self._parts(cells)])
         with torch.enable_grad():
-            found = log_likelihoods(scores.requires_grad_(), cells, *self.counts, self.durations)
+            found = log_likelihoods(scores.requires_grad_(), cells, *counts, self.durations)
             losses = -found.masked_fill(found <= IMPOSSIBLE / 2, 0.0)
             (slopes,) = torch.autograd.grad(losses.sum(), scores)
         return cells, losses.detach(), slopes

@@ -13,6 +13,7 @@ from eartune.families.waveform import WaveformNetwork
 from eartune.models.batch import Batch
 from eartune.models.frames import FrameEncoder, Frames
 from eartune.models.linear import linear
+from eartune.models.transfer import to_device
 
 LABELS_PER_SECOND = 8  # generous for speech; only to estimate memory
 BYTES_PER_CELL = 400  # the lattice's arcs, and what their gradient keeps
@@ -29,9 +30,10 @@ class TransducerNetwork(WaveformNetwork[FrameEncoder]):
 
     def joint(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Joint:
         config, blank = self.model.config, self.model.config.blank_token_id
-        given = batch["labels"].long()
+        given = batch["labels"].cpu().long()
         is_label = (given >= 0) & (given != blank) & (given != config.pad_token_id)
-        labels = Frames.of(given[is_label].split(is_label.sum(1).tolist()))
+        rows = Frames.of(given[is_label].split(is_label.sum(1).tolist()))
+        labels = Frames(to_device(rows.hidden, self.device), rows.lengths)
         # cuDNN's LSTM has no bfloat16, and this one is a sliver of the work.
         with torch.autocast(self.device.type, enabled=False):
             predictions = self.model.decoder(functional.pad(labels.hidden, (1, 0), value=blank))

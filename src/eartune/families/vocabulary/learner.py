@@ -146,5 +146,7 @@ class SpellingLearner(Learner):
             for character in vocabulary.lacking(vocabulary.written(example.text, language)):
                 self.reader.warn_once(f"The vocabulary lacks {show([character])}, so the loss leaves it out.")
             rows.append(vocabulary.spell(example.text, language))
-        labels = padded_labels(rows, self.label_padding).to(device)
-        return {"labels": labels, **self.network.collate_audio(items, device)}
+        return {
+            "labels": padded_labels(rows, self.label_padding),
+            **self.network.collate_audio(items, device),
+        }

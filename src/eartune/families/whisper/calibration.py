@@ -17,6 +17,7 @@ from eartune.families.whisper.network import WhisperNetwork
 from eartune.families.whisper.padding import POSITIONS, Encoded, Padding
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.windows import FULL_WINDOW, fitted_window, frames_in
+from eartune.models.transfer import to_device
 from eartune.options import SAMPLING_RATE, Seconds
 
 # (kept, live) positions, the cheapest first. Small models do worse with live ones, and large ones need them.
@@ -135,7 +136,7 @@ def _log_probabilities(network: WhisperNetwork, tokens: Tensor, encoded: Encoded
 
 def _shares(device: torch.device) -> Tensor:
     """(probes, positions): each position is the mean over the probes in which it is padding."""
-    ends = torch.tensor([frames_in(probe.window) for probe in probes()], device=device)
+    ends = to_device(torch.tensor([frames_in(probe.window) for probe in probes()]), device)
     is_padding = torch.arange(POSITIONS, device=device) >= ends[:, None]
     return is_padding / is_padding.sum(0).clamp(min=1)
 

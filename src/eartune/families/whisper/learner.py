@@ -34,6 +34,7 @@ from eartune.families.whisper.targets import mask_time, target_tokens
 from eartune.families.whisper.windows import FRAME, FULL_WINDOW, pad_to_window
 from eartune.models.batch import Batch, padded_labels
 from eartune.models.dropout import set_dropout_rates
+from eartune.models.transfer import to_device
 from eartune.options import Seconds, TrainSettings
 from eartune.progress import note
 
@@ -210,8 +211,8 @@ class WhisperLearner(Learner):
         targets = [target_tokens(item.unit, self.prompts) for item in items]
         # Padding is told by position, because the pad and end tokens share an id.
         batch = {
-            "decoder_input_ids": padded_labels([row[:-1] for row in targets], self.prompts.end).to(device),
-            "labels": padded_labels([row[1:] for row in targets]).to(device),
+            "decoder_input_ids": padded_labels([row[:-1] for row in targets], self.prompts.end),
+            "labels": padded_labels([row[1:] for row in targets]),
         }
         if clips := [item.samples for item in items if item.samples is not None]:
             features = self.network.features(clips, items[0].unit.window or FULL_WINDOW, device)
@@ -219,7 +220,7 @@ class WhisperLearner(Learner):
         elif given := [
             self._padded(item, item.processed["input_features"]) for item in items if item.processed
         ]:
-            batch["input_features"] = torch.stack(given).to(device)
+            batch["input_features"] = to_device(torch.stack(given), device)
         if self.padding and not self.network.is_in_trainer:
             batch |= _cached(self.padding, [item.unit.length for item in items])
         return batch
@@ -252,7 +253,7 @@ class WhisperLearner(Learner):
 def _cached(padding: Padding, lengths: Sequence[Seconds]) -> Batch:
     """Each clip hears its own window, whatever it is padded to."""
     frames = [windows.frames_in(windows.fitted_window(seconds)) for seconds in lengths]
-    return {"windows": torch.tensor(frames, device=padding.states.device), **padding._asdict()}
+    return {"windows": to_device(torch.tensor(frames), padding.states.device), **padding._asdict()}
 
 
 def _is_all_capitals(examples: Sequence[Example]) -> bool:

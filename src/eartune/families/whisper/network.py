@@ -29,6 +29,7 @@ from eartune.families.whisper.padding import EDGE_FRAMES, POSITIONS, Encoded, Pa
 from eartune.families.whisper.windows import FRAME, pad_to_window
 from eartune.models.batch import IGNORED, Batch
 from eartune.models.spectra import LogMel
+from eartune.models.transfer import selected, to_device
 from eartune.options import Seconds
 
 if TYPE_CHECKING:
@@ -158,7 +159,7 @@ class WhisperNetwork(Network):
         self, clips: Sequence[Samples], window: Seconds, device: torch.device | None = None
     ) -> Tensor:
         samples = np.stack([pad_to_window(clip, window) for clip in clips])
-        return self.log_mel(torch.from_numpy(samples).to(device or self.device))
+        return self.log_mel(to_device(torch.from_numpy(samples), device or self.device))
 
     def forward(self, batch: Batch, encoded: Sequence[Tensor] | None = None) -> Tensor:
         """(labelled positions, vocabulary). A batch with `windows` also holds the fields of a `Padding`."""
@@ -169,12 +170,15 @@ class WhisperNetwork(Network):
             if padding := _padding_in(batch):
                 frames = audio.states.shape[1] - len(padding.live_positions)
                 audio = Encoded(audio.states, padding.states[-1], padding.bias(batch["windows"], frames))
-        tokens, table = batch["decoder_input_ids"], self.decoder.stock.embed_tokens
+        tokens, table = (
+            to_device(batch["decoder_input_ids"], audio.states.device),
+            self.decoder.stock.embed_tokens,
+        )
         # The tied projection makes a dense gradient anyway; a sparse one is added to it in place,
         # which spares zeroing and adding a second table of the vocabulary's size.
         tied = type(table) is nn.Embedding and table.weight is getattr(self.model.proj_out, "weight", None)
         states = self.decoder(self.decoder.embed(tokens, sparse=tied and tokens.is_cpu), audio)
-        return self.project(states[batch["labels"] != IGNORED])
+        return self.project(selected(states, batch["labels"] != IGNORED))
 
     def _encode(self, batch: Batch) -> Encoded:
         features, padding = batch["input_features"], _padding_in(batch)

@@ -10,6 +10,7 @@ from eartune.data.plan import Unit
 from eartune.errors import DataError
 from eartune.families.whisper.prompts import Prompts
 from eartune.families.whisper.windows import FRAME, FULL_WINDOW
+from eartune.models.transfer import to_device
 
 MASKED_SHARE = 0.05
 MASK_FRAMES = 10  # a tenth of a second: less than a syllable, so that the word can still be told
@@ -46,6 +47,6 @@ def mask_time(features: Tensor, units: Sequence[Unit]) -> Tensor:
             count = int(frames * MASKED_SHARE / MASK_FRAMES + rng.random())
             for start in rng.integers(0, frames - MASK_FRAMES, count):
                 row[:, start : start + MASK_FRAMES] = True
-    return (
-        features.masked_fill(torch.from_numpy(hidden).to(features.device), 0.0) if hidden.any() else features
-    )
+    if not hidden.any():
+        return features
+    return features.masked_fill(to_device(torch.from_numpy(hidden), features.device), 0.0)

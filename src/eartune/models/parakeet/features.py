@@ -11,8 +11,10 @@ from transformers import FeatureExtractionMixin, PretrainedConfig
 from eartune.audio.clip import Samples
 from eartune.errors import ModelError
 from eartune.models.batch import Batch
+from eartune.models.clips import as_batch, centred, features_of, up_to_longest
 from eartune.models.frames import Frames
 from eartune.models.spectra import PowerSpectrum
+from eartune.models.transfer import Constant, to_device
 from eartune.options import SAMPLING_RATE, Seconds
 
 # SpecAugment: how many masks, and the most that each covers as a share of its axis.
@@ -39,6 +41,8 @@ class MelFeatures:
         self.extractor = extractor
         self.width: int | None = config.num_mel_bins
         self.step_seconds: Seconds = extractor.hop_length / SAMPLING_RATE
+        self._window = Constant(torch.hann_window(extractor.win_length, periodic=False))
+        self._filters = Constant(torch.as_tensor(extractor.mel_filters, dtype=torch.float32))
 
     @property
     def min_seconds(self) -> Seconds:
@@ -47,31 +51,53 @@ class MelFeatures:
     def collate(
         self, clips: Sequence[Samples | Tensor], device: torch.device, noise_seeds: Sequence[int | None] = ()
     ) -> Batch:
-        rows = [clip if isinstance(clip, Tensor) else self._extract(clip) for clip in clips]
-        for row, seed in enumerate(noise_seeds):
-            if seed is not None:
-                rows[row] = _masked(rows[row], np.random.default_rng(seed))
-        padded = Frames.of(rows)
-        return {self.key: padded.hidden.to(device), "attention_mask": padded.mask().long().to(device)}
+        features = features_of(clips, device, self._extract)
+        if any(seed is not None for seed in noise_seeds):
+            features = _masked(features, noise_seeds)
+        return as_batch(self.key, features)
 
     def unpadded(self, batch: Batch) -> tuple[Tensor, list[int]]:
-        values, mask = batch[self.key], batch.get("attention_mask")
-        lengths = [values.shape[1]] * len(values) if mask is None else mask.sum(1).tolist()
-        return values[:, : max(lengths)], lengths
+        return up_to_longest(batch[self.key], batch)
 
-    def _extract(self, clip: Samples) -> Tensor:
-        with torch.autocast("cpu", enabled=False):
-            found = self.extractor(clip, sampling_rate=SAMPLING_RATE, return_tensors="pt")
-        return found[self.key][0, : len(clip) // self.extractor.hop_length]
+    def _extract(self, samples: Frames) -> Frames:
+        """(clips, samples) -> (clips, steps, bins)."""
+        extractor, values, device = self.extractor, samples.hidden, samples.hidden.device
+        if extractor.preemphasis:
+            values = (
+                values - extractor.preemphasis * functional.pad(values[:, :-1], (1, 0))
+            ) * samples.mask()
+        spectrum = torch.stft(
+            values,
+            extractor.n_fft,
+            extractor.hop_length,
+            extractor.win_length,
+            self._window.on(device),
+            pad_mode="constant",
+            return_complex=True,
+        )
+        mel = (
+            self._filters.on(device) @ (spectrum.real.square() + spectrum.imag.square()) + POWER_FLOOR
+        ).log()
+        steps = [length // extractor.hop_length for length in samples.lengths]
+        mel, variance = centred(Frames(mel.mT[:, : max(steps)], steps), 1)
+        return Frames(mel / (variance.sqrt() + DEVIATION_FLOOR), steps)
 
 
-def _masked(features: Tensor, rng: np.random.Generator) -> Tensor:
-    features = features.clone()
-    for axis, (count, share) in enumerate((TIME_MASKS, BIN_MASKS)):
-        size = features.shape[axis]
-        for width in rng.integers(int(share * size) + 1, size=count).tolist():
-            features.narrow(axis, int(rng.integers(size - width + 1)), width).zero_()
-    return features
+def _masked(features: Frames, seeds: Sequence[int | None]) -> Frames:
+    values, (clips, *sizes) = features.hidden, features.hidden.shape
+    steps, bins = (np.zeros((clips, size), bool) for size in sizes)
+    for row, seed in enumerate(seeds):
+        if seed is not None:
+            rng = np.random.default_rng(seed)
+            for axis, (count, share) in (
+                (steps[row, : features.lengths[row]], TIME_MASKS),
+                (bins[row], BIN_MASKS),
+            ):
+                for width in rng.integers(int(share * len(axis)) + 1, size=count):
+                    start = rng.integers(len(axis) - width + 1)
+                    axis[start : start + width] = True
+    in_time, in_bins = (to_device(torch.from_numpy(mask), values.device) for mask in (steps, bins))
+    return Frames(values.masked_fill(in_time[:, :, None] | in_bins[:, None], 0.0), features.lengths)
 
 
 class TraceableFeatures(nn.Module):

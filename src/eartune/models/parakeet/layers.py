@@ -13,6 +13,7 @@ from torch.nn import functional
 from eartune.models.dropout import dropout
 from eartune.models.frames import length_mask
 from eartune.models.linear import linear
+from eartune.models.transfer import true_places
 
 
 class Packing:
@@ -21,7 +22,7 @@ class Packing:
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
         self.shape = (len(lengths), max(lengths))
         self.real = length_mask(lengths, device)
-        self.places = self.real.flatten().nonzero()[:, 0]
+        self.places = true_places(length_mask(lengths, torch.device("cpu")), device)
 
     def padded(self, frames: Tensor) -> Tensor:
         zeros = frames.new_zeros(self.real.numel(), frames.shape[1])

@@ -13,7 +13,9 @@ from eartune.errors import ModelError
 from eartune.models.batch import Batch
 from eartune.models.dropout import set_dropout_rates
 from eartune.models.frames import FrameEncoder, Frames
+from eartune.models.masks import masks_unread
 from eartune.models.source import Source
+from eartune.models.transfer import to_device
 from eartune.models.wav2vec2.export import ClipEncoder
 from eartune.models.wav2vec2.features import Features
 from eartune.models.wav2vec2.front_end import run_front_end
@@ -141,7 +143,7 @@ class SpeechEncoder(FrameEncoder):
         if masked is None and self.draws_masks and self.base.encoder.training:
             masked = self.features.time_masks(lengths, torch.randint(2**31, (len(lengths),)).tolist())
         if masked is not None:
-            masked = masked[:, : hidden.shape[1]].to(hidden.device)
+            masked = to_device(masked[:, : hidden.shape[1]], hidden.device)
             hidden = torch.where(masked[..., None], self.base.masked_spec_embed.to(hidden.dtype), hidden)
         hidden = self._transform(Frames(hidden, lengths))
         if (extra := getattr(self.base, "intermediate_ffn", None)) is not None:
@@ -157,7 +159,7 @@ class SpeechEncoder(FrameEncoder):
         if self.packs_on_cpu and frames.hidden.device.type == "cpu":
             return run_packed(encoder, self._packed, frames.hidden, frames.mask(), frames.lengths)
         padded = min(frames.lengths) < max(frames.lengths)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), masks_unread(frames.hidden.device):
             # WavLM hands torch one boolean mask and one additive mask, which works.
             warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
             return encoder(frames.hidden, attention_mask=frames.mask() if padded else None)[0]

@@ -10,18 +10,18 @@ import torch
 from torch import Tensor, nn
 
 from eartune.models.spectra import PowerSpectrum
-from eartune.models.wav2vec2.features import FILTER_BANK_STEPS
+from eartune.models.wav2vec2.filter_banks import (
+    FFT_SIZE,
+    FILTER_BANK_STEPS,
+    PCM_SCALE,
+    PRE_EMPHASIS,
+    VARIANCE_FLOOR,
+)
 
 if TYPE_CHECKING:
     from transformers import FeatureExtractionMixin
 
     from eartune.models.wav2vec2.encoder import SpeechEncoder
-
-# As in transformers' feature extractors, which follow Kaldi for filter banks.
-VARIANCE_FLOOR = 1e-7
-PCM_SCALE = 2**15
-PRE_EMPHASIS = 0.97
-FFT_SIZE = 512
 
 
 class ClipEncoder(nn.Module):

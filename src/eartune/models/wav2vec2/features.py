@@ -11,12 +11,13 @@ from torch import Tensor, nn
 from eartune.audio.clip import Samples
 from eartune.errors import ModelError
 from eartune.models.batch import Batch
-from eartune.models.frames import length_mask
+from eartune.models.clips import as_batch, centred, features_of, up_to_longest
+from eartune.models.frames import Frames
+from eartune.models.transfer import to_device
+from eartune.models.wav2vec2.filter_banks import FILTER_BANK_STEPS, VARIANCE_FLOOR, FilterBanks
 from eartune.options import SAMPLING_RATE, Seconds
 from eartune.progress import note
 
-# w2v-BERT's filter banks are windows of 25 ms every 10 ms, stacked in pairs: (kernel, stride) of each step.
-FILTER_BANK_STEPS = ((400, 160), (2, 2))
 # A masked span covers at most this share of its clip, so that a single word stays recognisable.
 MAX_SPAN_SHARE = 0.2
 
@@ -46,6 +47,7 @@ class Features:
         )
         self.width: int | None = config.feature_projection_input_dim if self.filter_banks else None
         self.step_seconds = self.frame_seconds if self.filter_banks else 1 / SAMPLING_RATE
+        self._extract = FilterBanks(self.extractor) if self.filter_banks else self._normalised
 
     def _usual_extractor(self) -> "transformers.FeatureExtractionMixin":
         note("The model comes with no feature extractor, so the usual one for its kind is used.")
@@ -76,29 +78,27 @@ class Features:
         device: torch.device,
         noise_seeds: Sequence[int | None] = (),
     ) -> Batch:
-        rows = [clip if isinstance(clip, Tensor) else self._extract(clip) for clip in clips]
-        values = nn.utils.rnn.pad_sequence(rows, batch_first=True).to(device)
-        batch = {self.key: values, "attention_mask": length_mask([len(row) for row in rows], device).long()}
-        frames = [len(row) if self.filter_banks else self.frames(len(row)) for row in rows]
+        for clip in clips:
+            if not isinstance(clip, Tensor) and not self.frames(len(clip)):
+                raise ModelError(
+                    f"A clip of {len(clip) / SAMPLING_RATE:.3f} s gives the model no frame: it needs "
+                    f"{self.min_seconds:.3f} s. `eartune check DATA --model MODEL` names such rows."
+                )
+        features = features_of(clips, device, self._extract)
+        batch = as_batch(self.key, features)
+        frames = [length if self.filter_banks else self.frames(length) for length in features.lengths]
         if (masks := self.time_masks(frames, noise_seeds)) is not None:
-            batch["mask_time_indices"] = masks.to(device)
+            batch["mask_time_indices"] = to_device(masks, device)
         return batch
 
     def unpadded(self, batch: Batch) -> tuple[Tensor, list[int]]:
-        values, mask = batch[self.key if self.key in batch else "inputs"], batch.get("attention_mask")
-        lengths = [values.shape[1]] * len(values) if mask is None else mask.sum(1).tolist()
-        return values[:, : max(lengths)], lengths
+        return up_to_longest(batch[self.key if self.key in batch else "inputs"], batch)
 
-    def _extract(self, clip: Samples) -> Tensor:
-        frames = self.frames(len(clip))
-        if not frames:
-            raise ModelError(
-                f"A clip of {len(clip) / SAMPLING_RATE:.3f} s gives the model no frame: it needs "
-                f"{self.min_seconds:.3f} s. `eartune check DATA --model MODEL` names such rows."
-            )
-        values = self.extractor(clip, sampling_rate=SAMPLING_RATE)[self.key][0]
-        # An odd number of filter banks is padded to a last frame that is half empty.
-        return torch.tensor(values[:frames] if self.filter_banks else values, dtype=torch.float32)
+    def _normalised(self, samples: Frames) -> Frames:
+        if not self.extractor.do_normalize:
+            return samples
+        values, variance = centred(Frames(samples.hidden[..., None], samples.lengths), 0)
+        return Frames((values / (variance + VARIANCE_FLOOR).sqrt())[..., 0], samples.lengths)
 
     def time_masks(self, frames: Sequence[int], seeds: Sequence[int | None]) -> Tensor | None:
         """(clips, frames), true where a frame is masked, as much as the checkpoint's config asks."""

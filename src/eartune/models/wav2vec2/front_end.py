@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from eartune.models.transfer import to_device
 from eartune.options import SAMPLING_RATE
 
 # The first layer's output is 6.5 MB a second. A CPU is quickest on little of that at a time, a GPU on all.
@@ -68,7 +69,7 @@ def _group_normed(conv: Any, norm: nn.GroupNorm, patches: Tensor, lengths: Seque
     """
     # High-pass filters on telephone audio leave a variance that is a tiny difference of large terms.
     exact = torch.float32 if patches.device.type == "mps" else torch.float64
-    sizes = torch.tensor(lengths, device=patches.device)[:, None, None]
+    sizes = to_device(torch.tensor(lengths), patches.device)[:, None, None]
     counts = (sizes - conv.kernel_size[0]) // conv.stride[0] + 1
     whole = torch.arange(patches.shape[1], device=patches.device)[:, None] < counts
     centred = patches.to(exact) * whole
