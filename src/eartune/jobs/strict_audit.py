@@ -7,7 +7,7 @@ from eartune.data.example import Problem
 from eartune.errors import BadRowsError, DataError
 from eartune.progress import note, warn
 
-__all__ = ["Audit", "strict_audit", "warn_of_overlap"]
+__all__ = ["Audit", "accept", "strict_audit", "warn_of_overlap"]
 
 
 def strict_audit(
@@ -16,10 +16,17 @@ def strict_audit(
     faults: Faults | None = None,
     decode_labels: DecodeLabels | None = None,
     skip_bad: bool = False,
-    is_transcribed: bool = True,
 ) -> Audit:
     """The audit of a corpus that has at least one usable row. `faults` and `decode_labels` are a model's."""
     result = audit(corpus, faults=faults, decode_labels=decode_labels)
+    accept(result, corpus, skip_bad=skip_bad, decodes_labels=decode_labels is not None)
+    return result
+
+
+def accept(
+    result: Audit, corpus: Corpus, *, skip_bad: bool, decodes_labels: bool, is_transcribed: bool = True
+) -> None:
+    """Raise the audit's errors, or warn of what is skipped and doubtful."""
     if not result.rows:
         raise DataError(f"{corpus.name} has no rows.")
     share = f"{result.skipped:,} of {counted(result.rows, 'row')} in {corpus.name}"
@@ -30,12 +37,11 @@ def strict_audit(
         raise BadRowsError(f"{share} cannot be used.\n\n{listing(result.errors)}\n\n{advice}")
     if result.skipped:
         warn(f"Skipping {share}.\n\n{listing(result.errors)}\n")
-    if decode_labels and any(row.label_ids is not None and not row.text for row in corpus.examples):
+    if decodes_labels and any(row.label_ids is not None and not row.text for row in corpus.examples):
         note(f"{corpus.name} has labels without text, so its references are decoded from the labels.")
     _sum_up(
         [each for each in result.warnings if is_transcribed or each.kind != "empty_transcript"], corpus.name
     )
-    return result
 
 
 def warn_of_overlap(training: Audit, other: Audit, name: str) -> None:

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -15,6 +15,7 @@ from eartune.audio.measure import Measure
 from eartune.data.audit import lookalikes, repeats, rules
 from eartune.data.audit.measuring import measure_all
 from eartune.data.audit.repeats import Digests
+from eartune.data.audit.sharing import Team, hold_the_same, measure_together
 from eartune.data.corpus import Corpus
 from eartune.data.example import Example, Problem
 from eartune.errors import EartuneError, RowError
@@ -54,7 +55,11 @@ class Audit:
 
 
 def audit(
-    corpus: Corpus, *, faults: Faults | None = None, decode_labels: DecodeLabels | None = None
+    corpus: Corpus,
+    *,
+    faults: Faults | None = None,
+    decode_labels: DecodeLabels | None = None,
+    team: Team | None = None,
 ) -> Audit:
     """`faults` and `decode_labels` are a model's. Bad rows are reported, never raised."""
     is_speech = any(example.audio is not None for example in corpus.examples)
@@ -63,8 +68,7 @@ def audit(
     formats: Counter[tuple[int, int]] = Counter()
 
     odd = lookalikes.odd_transcripts(corpus.examples, corpus.text_is_named)
-    clips = (example.audio for example in corpus.examples)
-    measures = measure_all(clips) if is_speech else (None for _ in clips)
+    measures = _measures(corpus.examples, is_speech, team)
     with closing(measures), progress.task("Checking", len(corpus.examples)) as advance:
         for example, measure in zip(corpus.examples, measures, strict=True):
             example, found = _judged(example, measure, decode_labels)
@@ -102,6 +106,16 @@ def overlap(training: Audit, other: Audit) -> list[Problem]:
         *repeats.shared_speakers(training.examples, other.examples),
         *repeats.unseen_labels(training.examples, other.examples),
     ]
+
+
+def _measures(
+    examples: Sequence[Example], is_speech: bool, team: Team | None
+) -> Generator[Measure | RowError | None, None, None]:
+    clips = [example.audio for example in examples]
+    # Processes with different rows each measure their own, so that the caller finds how they differ.
+    if team and hold_the_same(team, examples) and is_speech:
+        return measure_together(team, clips)
+    return measure_all(clips) if is_speech else (None for _ in clips)
 
 
 def _judged(

@@ -1,11 +1,13 @@
 """`--keep`: recordings cut into clips, of which most are replayed and the rest measure drift."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
-from eartune.audio.clip import ArrayClip, FileClip
+from eartune.audio.clip import ArrayClip, Clip, FileClip
 from eartune.audio.decode import stream
 from eartune.data.example import Example
 from eartune.errors import DataError
@@ -19,12 +21,15 @@ from eartune.progress import note
 from eartune.results.scores import SpeechScores
 from eartune.results.train import Kept
 from eartune.scoring.style import style_of
+from eartune.training.processes import Processes
 from eartune.training.sampler import Replay
 
 REPLAYED_SHARE = 0.5  # of an update's own audio, added to it
 MOST_REPLAYED: Seconds = 4 * 3600.0  # of all sources together; a longer run goes round them
 HELD_SHARE, MOST_HELD = 0.2, 300.0  # of a source's clips, and in seconds
 LONGEST_CLIP: Seconds = 30.0
+
+Span = tuple[Seconds, Seconds]  # a clip's start in its file, and its length
 
 
 @dataclass(frozen=True)
@@ -60,8 +65,8 @@ def plan_keeping(start: StartingModel, data: TrainingData, settings: TrainSettin
     replayed, held = [], []
     for place, source in enumerate(data.kept):
         rng = np.random.default_rng([settings.seed, place, 2])
-        recordings = (source.examples[row] for row in rng.permutation(len(source.examples)))
-        clips = _first((clip for each in recordings for clip in _clips(each, start)), most + MOST_HELD)
+        recordings = [source.examples[row] for row in rng.permutation(len(source.examples))]
+        clips = _first(_clips(recordings, start, most + MOST_HELD), most + MOST_HELD)
         clips = [clips[row] for row in rng.permutation(len(clips))]
         spared = min(max(1, int(HELD_SHARE * len(clips))), len(clips) - 1)
         own = _first(iter(clips[:spared]), MOST_HELD)
@@ -87,18 +92,46 @@ def _first(clips: Iterator[Example], seconds: Seconds) -> list[Example]:
     return taken
 
 
-def _clips(recording: Example, start: StartingModel) -> Iterator[Example]:
-    traits, audio = start.family.traits, recording.audio
-    longest = min(traits.max_seconds, LONGEST_CLIP)
-    if audio is None or (recording.seconds or 0.0) <= longest:
-        yield recording
-        return
-    for piece in cut(stream(audio), longest):
-        clip: FileClip | ArrayClip = ArrayClip(piece.samples, SAMPLING_RATE)
-        if isinstance(audio, FileClip):
-            begins = (audio.start or 0.0) + piece.start
-            clip = FileClip(audio.path, begins, begins + piece.seconds, audio.channel)
-        yield replace(recording, audio=clip, seconds=piece.seconds)
+def _clips(recordings: Sequence[Example], start: StartingModel, seconds: Seconds) -> Iterator[Example]:
+    """At least the first `seconds`. Long files are cut ahead, one by each process."""
+    longest = min(start.family.traits.max_seconds, LONGEST_CLIP)
+
+    def is_long(row: Example) -> bool:
+        return (row.seconds or 0.0) > longest
+
+    files = (row.audio for row in recordings if is_long(row) and isinstance(row.audio, FileClip))
+    ahead: deque[list[Span]] = deque()
+    for row in recordings:
+        clips: Iterator[tuple[Clip | None, Seconds | None]]
+        if row.audio is None or not is_long(row):
+            clips = iter([(row.audio, row.seconds)])
+        elif isinstance(file := row.audio, FileClip):
+            ahead = ahead or deque(_spans(files, start.processes, longest, seconds))
+            clips = ((replace(file, start=at, end=at + length), length) for at, length in ahead.popleft())
+        else:
+            pieces = cut(stream(row.audio), longest)
+            clips = ((ArrayClip(piece.samples, SAMPLING_RATE), piece.seconds) for piece in pieces)
+        for clip, length in clips:
+            yield replace(row, audio=clip, seconds=length)
+            seconds -= length or 0.0
+
+
+def _spans(
+    files: Iterator[FileClip], processes: Processes, longest: Seconds, seconds: Seconds
+) -> list[list[Span]]:
+    """Where the next files are cut, as far as `seconds` of each."""
+    own = processes.shard(list(islice(files, processes.size)))
+
+    def find() -> list[Span]:
+        spans, left = [], seconds
+        for file in own:
+            for piece in cut(stream(file), longest):
+                spans.append(((file.start or 0.0) + piece.start, piece.seconds))
+                if (left := left - piece.seconds) <= 0:
+                    break
+        return spans
+
+    return processes.on_all(find)
 
 
 def _transcribed(clips: Sequence[Example], start: StartingModel, name: str) -> list[Example]:

@@ -51,15 +51,22 @@ def differences(
 
 def require_agreement(views: Sequence[Mapping[str, Any]]) -> None:
     """Each process plans the run by itself, so each must start from the same rows and settings."""
-    for rank, view in enumerate(views):
-        if view["fingerprint"] != views[0]["fingerprint"]:
+    require_same_rows([view["fingerprint"] for view in views])
+    require_same_options([view["settings"] for view in views])
+
+
+def require_same_rows(fingerprints: Sequence[object]) -> None:
+    for rank, fingerprint in enumerate(fingerprints):
+        if fingerprint != fingerprints[0]:
             raise DataError(
                 f"Process {rank} read other rows than process 0. Give every process all of the data, in one "
                 "order: eartune shares it out. Seed any shuffling."
             )
-        if unlike := [
-            flag(name) for name, value in view["settings"].items() if value != views[0]["settings"][name]
-        ]:
+
+
+def require_same_options(views: Sequence[Mapping[str, Any]]) -> None:
+    for rank, view in enumerate(views):
+        if unlike := [flag(name) for name, value in view.items() if value != views[0][name]]:
             raise OptionError(
                 f"Process {rank} and process 0 differ in {', '.join(unlike)}. Give them the same."
             )

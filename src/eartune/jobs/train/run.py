@@ -153,9 +153,12 @@ class _Run:
         for options in (settings, self.run, ScoringOptions.from_keywords(asked)):
             options.require_applicable(self.family.traits, "train")
         corpus = corpus or read(self.run.data, reading, modality=self.family.traits.modality)
-        self.data = gather_data(corpus, self.family, settings, self.run, reading, self.planned)
+        self.data = gather_data(
+            corpus, self.family, settings, self.run, reading, self.planned, self.processes
+        )
         self.settings, self.recipe, self.steps = resolve(self.family, self.data)
-        return {"settings": asdict(self.settings), "fingerprint": self.data.fingerprint}
+        tests = [rows.fingerprint for rows in self.data.tests]
+        return {"settings": asdict(self.settings), "fingerprint": [self.data.fingerprint, tests]}
 
     def finish(self) -> TrainResult:
         record, data = self.record or {}, self.data

@@ -24,10 +24,12 @@ from eartune.data.request import Role
 from eartune.data.tables.splits import role_of
 from eartune.errors import BadRowsError, OptionError
 from eartune.families.family import Family
-from eartune.jobs.strict_audit import strict_audit, warn_of_overlap
+from eartune.jobs.strict_audit import accept, warn_of_overlap
 from eartune.jobs.train.planned_rows import PlannedRows
+from eartune.jobs.train.resuming import require_same_options, require_same_rows
 from eartune.options import Data, DataOptions, DecodeOptions, RunOptions, Seconds, TrainSettings
 from eartune.progress import note, warn
+from eartune.training.processes import Processes
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class TrainingData:
     settings: TrainSettings  # with what the family settled from the data
     fingerprint: dict[str, Any]
     skipped: int
+    processes: Processes
     validation: ScoredSet | None = None
     tests: list[ScoredSet] = field(default_factory=list)
     kept: list[ScoredSet] = field(default_factory=list)  # recordings of any length, without text
@@ -58,19 +61,33 @@ class TrainingData:
     def buffers(self, family: Family, spool: Path) -> Iterator[Sequence[Example]]:
         """One pass over the stream, each buffer checked as it comes."""
         assert self.stream is not None
-        faults = partial(family.learner.faults, settings=self.settings)
-        decode_labels = family.learner.decode_labels
-        skipped = self.skipped_elsewhere
-        for chunk in self.stream.chunks(spool):
-            chunk = for_teaching(chunk, self.keep_markers)
-            checked = audit(chunk, faults=faults, decode_labels=decode_labels)
-            if checked.skipped and not self.settings.skip_bad:  # this raises, with every bad row
-                strict_audit(chunk, faults=faults, decode_labels=decode_labels)
+        chunks, skipped = self.stream.chunks(spool), self.skipped_elsewhere
+        while checked := self._next_buffer(chunks, family):
             skipped += checked.skipped
             if skipped > self.skipped:
                 self.skipped = skipped
                 note(f"Skipped {skipped:,} bad row(s) so far, last {checked.errors[-1].message}")
             yield list(compress(checked.examples, ~np.isin(checked.digests, self.held_digests)))
+
+    def _next_buffer(self, chunks: Iterator[Corpus], family: Family) -> Audit | None:
+        """A stream that fails, ends or differs in one process stops them all at this buffer."""
+        learner, processes, checked = family.learner, self.processes, None
+
+        def check() -> object:
+            nonlocal checked
+            chunk = next(chunks, None)
+            require_same_rows(processes.on_all(lambda: chunk is None))
+            if chunk is None:
+                return None
+            chunk = for_teaching(chunk, self.keep_markers)
+            faults = partial(learner.faults, settings=self.settings)
+            checked = audit(chunk, faults=faults, decode_labels=learner.decode_labels, team=processes)
+            if checked.skipped and not self.settings.skip_bad:
+                accept(checked, chunk, skip_bad=False, decodes_labels=True)  # raises, with every bad row
+            return fingerprint(checked)
+
+        require_same_rows(processes.on_all(check))
+        return checked
 
 
 def gather_data(
@@ -80,28 +97,41 @@ def gather_data(
     run: RunOptions,
     reading: DataOptions,
     planned: PlannedRows,
+    processes: Processes,
 ) -> TrainingData:
-    """Every set is checked before any is refused, so that all faults show in one pass."""
+    """Every set is checked before any is refused, so that all faults show in one pass.
+
+    Call it within `processes.on_all`, where a process that fails meets those that are still auditing.
+    """
     if corpus.stream and settings.max_steps is None:
         raise OptionError(
             f"{corpus.name} is a stream of unknown length, so say how long to train with --max-steps."
         )
     columns = ", ".join(f"{role} from {name!r}" for role, name in corpus.columns.items())
     note(f"Reading {corpus.name}" + (f": {columns}." if columns else "."))
+    is_spare = "validation" not in map(role_of, (corpus.split or "").split("+"))
+    is_split_validation = run.eval is None and not run.no_eval and "validation" in corpus.splits and is_spare
+    validation_data = run.data if is_split_validation else run.eval
+    # The processes meet in each audit, so they must have as many to do.
+    counts = {
+        "eval": validation_data is not None,
+        "test": len(_sources(run.test)),
+        "keep": len(_sources(run.keep)),
+    }
+    require_same_options(processes.on_all(lambda: counts))
     refusals: list[str] = []
 
     def audited(source: Corpus, faults: Faults | None, is_transcribed: bool = True) -> Audit | None:
+        # Outside the `try`, for another process's error comes out of it, and must end this one too.
+        found = audit(source, faults=faults, decode_labels=family.learner.decode_labels, team=processes)
         try:
-            return strict_audit(
-                source,
-                faults=faults,
-                decode_labels=family.learner.decode_labels,
-                skip_bad=settings.skip_bad,
-                is_transcribed=is_transcribed,
+            accept(
+                found, source, skip_bad=settings.skip_bad, decodes_labels=True, is_transcribed=is_transcribed
             )
         except BadRowsError as error:
             refusals.append(str(error))
             return None
+        return found
 
     def other(data: Data, role: Role) -> Audit | None:
         options = replace(reading, split=None)  # --split chooses the training rows
@@ -125,11 +155,8 @@ def gather_data(
         settings = family.learner.settle(training.examples, settings)
         if labelled := sum(bool(example.labelled_by) for example in training.examples):
             note(f"{labelled:,} of the {len(training.examples):,} rows are model-labelled.")
-    validation_data = run.eval
-    is_spare = "validation" not in map(role_of, (corpus.split or "").split("+"))
-    if run.eval is None and not run.no_eval and "validation" in corpus.splits and is_spare:
+    if is_split_validation:
         note(f"Validating on the validation split of {corpus.name}.")
-        validation_data = run.data
     validation = None if validation_data is None else other(validation_data, "validation")
     validation = validation and planned.completed("validation", validation)
     tests = [other(source, "test") for source in _sources(run.test)]
@@ -139,7 +166,7 @@ def gather_data(
 
     sets = [training, *filter(None, [validation, *tests]), *kept]
     data = TrainingData(
-        training.examples, settings, {}, sum(found.skipped for found in sets), stream=corpus.stream
+        training.examples, settings, {}, sum(found.skipped for found in sets), processes, stream=corpus.stream
     )
     data.skipped_elsewhere, data.keep_markers = data.skipped - training.skipped, reading.keep_markers
     data.tests = [ScoredSet(found.name, found.examples, fingerprint(found)) for found in tests if found]
