@@ -19,7 +19,7 @@ from eartune.models.devices import attention_for_any_shape
 from eartune.options import RunOptions, TrainSettings
 from eartune.progress import Advance, note, task, warn
 from eartune.training import health
-from eartune.training.allocator import keeping_freed_memory
+from eartune.training.allocator import freed_memory
 from eartune.training.checkpoints import KEPT, Checkpoints, State
 from eartune.training.exchange import Exchange, Replicated, held
 from eartune.training.frozen import FrozenCache
@@ -85,7 +85,7 @@ class Loop:
         try:
             with (
                 self.stop.listening(),
-                keeping_freed_memory(self.family.device),
+                freed_memory(self.family.device, is_kept=not self.exchange.is_sharded),
                 attention_for_any_shape(),
                 connected(),
             ):

@@ -61,8 +61,8 @@ class Sharded(Exchange):
         mesh = init_device_mesh(self._device.type, (processes.size,))
         for gate in (*self._gates, self._root):
             own = trained if gate is self._root else trained - tied
-            fully_shard(gate, mesh=mesh, ignored_params=set(gate.parameters()) - own)
-        self._root.set_reduce_scatter_unused_params(True)
+            sharded: Any = fully_shard(gate, mesh=mesh, ignored_params=set(gate.parameters()) - own)
+            sharded.set_reduce_scatter_unused_params(True, recurse=False)
         self._shards = {parameter: getattr(module, name) for module, name, parameter in self._places}
         super().__init__({name: self._shards[parameter] for name, parameter in parameters.items()})
         self._let_go()
