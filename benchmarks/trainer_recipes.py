@@ -50,10 +50,10 @@ def mel_values(processor: Any) -> Callable[[Row], float]:
     return lambda row: seconds_of(row) * RATE / extractor.hop_length * extractor.feature_size
 
 
-def whisper(job: Job) -> Recipe:
+def whisper(job: Job, dtype: torch.dtype = torch.float32) -> Recipe:
     processor = AutoProcessor.from_pretrained(job.model)
     processor.tokenizer.set_prefix_tokens(language="en", task="transcribe")
-    model = WhisperForConditionalGeneration.from_pretrained(job.model, dtype=torch.float32)
+    model = WhisperForConditionalGeneration.from_pretrained(job.model, dtype=dtype)
     model.generation_config.update(language="en", task="transcribe", forced_decoder_ids=None)
     model.model.encoder.embed_positions.requires_grad_(False)
 

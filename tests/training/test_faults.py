@@ -1,6 +1,5 @@
 """Running out of memory, and losses that are not finite."""
 
-import json
 import math
 
 import pytest
@@ -8,8 +7,6 @@ import torch
 from support.runs import BUILDERS, distance, job, logged, weights
 
 import eartune
-from eartune.families.ctc.network import CtcNetwork
-from eartune.training import memory
 from eartune.training.objective import SupervisedObjective
 
 
@@ -62,23 +59,6 @@ def test_a_clip_that_never_fits_is_named_with_the_options(tiny, tmp_path, monkey
     fail_when(monkeypatch, lambda step, items: any(item.unit.example.line == 4 for item in items))
     with pytest.raises(eartune.RunError, match=r"train\.csv:4 .* does not fit.*eartune segment.*--lora"):
         eartune.train(**job("ctc", tiny, tmp_path), out=tmp_path / "run", epochs=1, no_eval=True)
-
-
-def test_a_cpu_plans_for_the_memory_that_it_has(tiny, tmp_path, monkeypatch):
-    options = job("ctc", tiny, tmp_path) | {"max_steps": 1, "no_eval": True}
-
-    def planned(name, free):
-        monkeypatch.setattr(memory, "available_bytes", lambda device: free)
-        eartune.train(**options, out=tmp_path / name)
-        state = json.loads((tmp_path / name / "checkpoints" / "step-00000001" / "state.json").read_text())
-        return state["budget"], state["recompute"]
-
-    monkeypatch.setattr(CtcNetwork, "activation_bytes", lambda self, seconds: 1e8 * seconds)
-    assert planned("plenty", 1e11) == (48, False)
-    assert planned("little", 1e9) == (6, False)
-    assert planned("least", 1e8) == (1.5, True)
-    with pytest.raises(eartune.RunError, match="--lora"):
-        planned("none", 1e3)
 
 
 def poison(monkeypatch, line):

@@ -57,6 +57,12 @@ def plan_updates(
     return [[units[index] for index in groups[place]] for place in rng.permutation(updates)]
 
 
+def dealt(units: Sequence[Unit], processes: int) -> list[list[Unit]]:
+    """Each process's share of an update, of about the same size."""
+    ordered = sorted(units, key=lambda unit: -unit.extent)
+    return [ordered[rank::processes] for rank in range(processes)]
+
+
 def micro_batches(units: Sequence[Unit], budget: float) -> Iterator[list[Unit]]:
     """Split into batches of one window each, whose padded size is within `budget` unless it is one unit."""
     batch: list[Unit] = []

@@ -19,7 +19,8 @@ class Network(nn.Module, ABC):
     def __init__(self, model: "PreTrainedModel") -> None:
         super().__init__()
         self.model = model
-        self.autocast_dtype: torch.dtype | None = None  # weights stay float32
+        self.autocast_dtype: torch.dtype | None = None
+        self.holds_half = False  # frozen weights are in that type; all others are float32
         self.encoder_frozen = False
         self.cpu_batch: float | None = None  # a micro-batch beyond which a CPU is no faster, if not the usual
 

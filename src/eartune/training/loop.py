@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from eartune.data.plan import dealt
 from eartune.errors import DataError, RunError, RunInterrupted
 from eartune.families.family import Family
 from eartune.families.learner import Item, KeepsState, Recipe
@@ -33,8 +34,8 @@ from eartune.training.processes import Processes, connected
 from eartune.training.run_folder import RunFolder
 from eartune.training.sampler import Sampler
 from eartune.training.signals import Abandoned, StopRequest
-from eartune.training.sizing import Sizing
-from eartune.training.step import Step, StepResult, dealt
+from eartune.training.sizing import Sizing, ValidationCost
+from eartune.training.step import Step, StepResult
 from eartune.training.trainable import Trainable
 from eartune.writing.atomic import explained_write, staging
 
@@ -65,6 +66,7 @@ class Loop:
     folder: RunFolder
     processes: Processes
     lost: Lost
+    validation_cost: ValidationCost | None
 
     def __post_init__(self) -> None:
         self.family: Family = self.trainable.family
@@ -124,7 +126,7 @@ class Loop:
         else:
             processes.on_main(self._try_saving)
             refresh_state(self.family.learner, 0, processes)
-        Sizing(self.trainable, self.sampler, self.objective, processes, self.options, self.steps).fit(
+        Sizing(self.trainable, self.sampler, processes, self.options, self.steps, self.validation_cost).fit(
             self.state
         )
         self.exchange = self._choose_exchange()

@@ -73,7 +73,7 @@ class Sampler:
         for epoch in itertools.count(done // per_epoch):
             for step, units in enumerate(self._epoch(epoch), epoch * per_epoch + 1):
                 if step > done:
-                    yield Update(step, step / per_epoch, units + self._replayed(step))
+                    yield Update(step, step / per_epoch, units + self.replayed(step))
 
     def repeated_units(self, steps: int) -> list[Unit]:
         """The units that recur unchanged within `steps` steps, and so are worth encoding once."""
@@ -84,7 +84,7 @@ class Sampler:
     def longest(self) -> float:
         return max(map(self.family.learner.length, itertools.chain(self.examples, *self.replay.sources)))
 
-    def _replayed(self, step: int) -> list[Unit]:
+    def replayed(self, step: int) -> list[Unit]:
         learner = self.family.learner
         return learner.set_windows([Unit((row,), learner.length(row)) for row in self.replay.examples(step)])
 
@@ -158,7 +158,7 @@ class StreamSampler(Sampler):
                 for units in self.plan(labelled, number):
                     step += 1
                     if step > done:
-                        yield Update(step, passes, units + self._replayed(step))
+                        yield Update(step, passes, units + self.replayed(step))
             if step == before_pass:
                 raise DataError("The stream gave no usable rows when it was read again.")
 

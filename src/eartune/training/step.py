@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from eartune.data.plan import Unit, micro_batches
+from eartune.data.plan import Unit, dealt, micro_batches
 from eartune.errors import EartuneError, RunError
 from eartune.families.family import Family
 from eartune.families.learner import Item, Loss
@@ -224,12 +224,6 @@ class Step:
         with self.exchange.whole(), torch.no_grad():
             failing = [item for item in items if not math.isfinite(float(self.objective.loss([item]).total))]
         return [name_rows(item.unit.examples) for item in failing]
-
-
-def dealt(units: Sequence[Unit], processes: int) -> list[list[Unit]]:
-    """Each process's share of an update, of about the same size."""
-    ordered = sorted(units, key=lambda unit: -unit.extent)
-    return [ordered[rank::processes] for rank in range(processes)]
 
 
 def _read_at_once(figures: Sequence[float | Tensor], device: torch.device) -> list[float]:

@@ -1,5 +1,6 @@
 """Which weights train: all of them, all but a frozen encoder, or LoRA adapters and new parts."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,11 +11,18 @@ from eartune.families.family import Family
 from eartune.families.network import Adaptable, Freezable
 from eartune.models.source import quiet
 from eartune.options import TrainSettings
+from eartune.training.half_weights import HalfWeights
+
+
+def lora_targets(network: Adaptable, frozen: Sequence[torch.nn.Module]) -> set[torch.nn.Module]:
+    left_alone = {module for part in (*network.new_parts(), *frozen) for module in part.modules()}
+    return set(network.lora_layers()) - left_alone
 
 
 class Trainable:
     def __init__(self, family: Family, settings: TrainSettings) -> None:
-        self.family = family
+        self.family, self.settings = family, settings
+        self._half: HalfWeights | None = None
         self._adapted: Any = None
         self._frozen: list[torch.nn.Module] = []
         if settings.freeze == "encoder":
@@ -40,8 +48,7 @@ class Trainable:
         if not isinstance(network, Adaptable):
             raise OptionError(f"--lora does not apply to a {self.family.traits.family} model.")
         new = [parameter for part in network.new_parts() for parameter in part.parameters()]
-        left_alone = {module for part in network.new_parts() + self._frozen for module in part.modules()}
-        layers = set(network.lora_layers()) - left_alone
+        layers = lora_targets(network, self._frozen)
         targets = [name for name, module in model.named_modules() if module in layers]
         if not targets:
             raise OptionError(
@@ -54,6 +61,12 @@ class Trainable:
         for parameter in new:
             parameter.requires_grad_(True)
 
+    def halve_frozen(self) -> None:
+        """Under autocast, until `merge`."""
+        network = self.family.network
+        if network.autocast_dtype and (self.settings.lora or self.settings.freeze):
+            self._half = HalfWeights(network)
+
     @property
     def count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters.values())
@@ -63,7 +76,10 @@ class Trainable:
         return {name: value for name, value in self.parameters.items() if ".lora_A." not in name}
 
     def merge(self) -> None:
-        """Fold any adapters into the weights, which leaves a stock model and ends training."""
+        """Fold any adapters into the exact float32 weights, which leaves a stock model and ends training."""
+        if self._half is not None:
+            self._half.restore()
+            self._half = None
         if self._adapted is not None:
             self._adapted.merge_and_unload()
             self._adapted = None

@@ -66,7 +66,10 @@ class ClassifierNetwork(Network):
         config = self.model.config.get_text_config()
         width, heads = getattr(config, "hidden_size", 768), getattr(config, "num_attention_heads", 12)
         layers = getattr(config, "num_hidden_layers", 12) * (2 if config.is_encoder_decoder else 1)
-        return 4.0 * layers * extent * (20 * width + 3 * heads * extent)
+        # A GPU's fused attention keeps no scores, even with dropout.
+        is_fused = self.device.type == "cuda" and config._attn_implementation == "sdpa"
+        layer = extent * (20 * width + (0 if is_fused else 3 * heads * extent))
+        return 4.0 * layer * (1 if self.encoder_frozen else layers)
 
     def blocks(self) -> Sequence[nn.Module]:
         config = self.model.config

@@ -203,10 +203,10 @@ class WhisperNetwork(Network):
     def activation_bytes(self, extent: float) -> float:
         config = self.model.config
         frames, tokens = extent / FRAME + self.live, min(8 + 6 * extent, config.max_target_positions)
-        encoder = 0 if self.encoder_frozen else config.encoder_layers * 17 + 8
-        per_frame = (encoder + 2 * config.decoder_layers) * config.d_model
+        encoder_layers = 1 if self.encoder_frozen else config.encoder_layers
+        per_frame = (8 + 17 * encoder_layers + 2 * config.decoder_layers) * config.d_model
         per_token = 22 * config.decoder_layers * config.d_model + 3 * config.vocab_size
-        per_kept = 2 * (config.encoder_layers * bool(encoder) + config.decoder_layers) * config.d_model
+        per_kept = 2 * (encoder_layers + config.decoder_layers) * config.d_model
         return 4 * (frames * per_frame + tokens * per_token + self.kept * per_kept)
 
     def blocks(self) -> Sequence[nn.Module]:

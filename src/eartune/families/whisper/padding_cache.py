@@ -75,7 +75,9 @@ class PaddingCache:
     def _exactly(self) -> Iterator[None]:
         """In float32 whatever the job's precision, unless a user's own model is stored in less."""
         network = self.network
-        is_float32 = all(weight.dtype == torch.float32 for weight in network.parameters())
+        is_float32 = network.holds_half or all(
+            weight.dtype == torch.float32 for weight in network.parameters()
+        )
         with (
             torch.no_grad(),
             torch.autocast(network.device.type, enabled=False) if is_float32 else network.autocast(),

@@ -24,6 +24,7 @@ from eartune.training.objective import Objective, SupervisedObjective
 from eartune.training.replay import ReplayObjective
 from eartune.training.run_folder import RunFolder
 from eartune.training.sampler import Sampler, StreamSampler
+from eartune.training.sizing import ValidationCost
 from eartune.training.stored_weights import stored
 from eartune.training.trainable import Trainable
 
@@ -47,6 +48,7 @@ class Fitting:
         """The run's outcome, and the validation rows as the final weights decode them, if they have."""
         family, data, settings, processes = self.family, self.data, self.settings, self.scorer.processes
         lost, skipped_at_first = self.scorer.lost, data.skipped
+        validation_cost = self._validation_cost()
         start = StartingModel(family, self.scorer)
         styler = Styler(family, data.examples, settings)
         restyled = partial(styler.restyled, start)
@@ -89,6 +91,7 @@ class Fitting:
             folder=self.folder,
             processes=processes,
             lost=lost,
+            validation_cost=validation_cost,
         )
         with ExitStack() as stack:
             if (is_trained and (chooses_blend or settings.blend)) or (data.stream and styler.kept):
@@ -122,6 +125,16 @@ class Fitting:
             "labelling_seconds": start.seconds,
         }
         return outcome, final.validation
+
+    def _validation_cost(self) -> ValidationCost | None:
+        """While the model is still the starting one, whose predictions are remembered."""
+        family, scorer, rows = self.family, self.scorer, self.data.validation
+        if rows is None:
+            return None
+        seconds = None
+        if family.learner.can_score(rows.examples):
+            seconds = scorer.remembered("before", rows, lambda: scorer.decode(family, rows))["seconds"]
+        return ValidationCost(sum(map(family.learner.length, rows.examples)), seconds)
 
     def _require_trained(self, option: str, is_trained: bool) -> None:
         if not is_trained:

@@ -78,7 +78,9 @@ class SpeechEncoder(FrameEncoder):
     def activation_bytes(self, seconds: Seconds, frozen: bool) -> float:
         frames, config = seconds / self.features.frame_seconds, self.config
         layer = frames * (14 * config.hidden_size + 4 * config.intermediate_size)
-        layer += 3 * config.num_attention_heads * frames**2
+        # A GPU's fused attention keeps no scores, even with dropout.
+        if self.base.device.type != "cuda" or config.model_type not in PLAIN:
+            layer += 3 * config.num_attention_heads * frames**2
         if "conformer" in config.model_type or self.features.filter_banks:
             layer *= 2  # a second feed-forward block and a convolution
         front_end = 0.0
