@@ -24,6 +24,7 @@ from eartune.hf.batching import UNLABELLED
 from eartune.hf.collator import Collator
 from eartune.hf.datasets import as_dataset, is_indexed, scoring_loader
 from eartune.hf.evaluation import Evaluation, count_labels
+from eartune.hf.gradients import average_gradients
 from eartune.hf.saving import save_adapter, save_complete
 from eartune.hf.scoring import read_references
 from eartune.models.batch import IGNORED, Batch, padded_labels
@@ -211,12 +212,7 @@ class Trainer(transformers.Trainer):
         with attention_for_any_shape():
             loss = super().training_step(model, inputs, num_items_in_batch)
         if self._processes.size > 1 and self.accelerator.sync_gradients:
-            # A family runs the model's parts itself, unseen by the wrapper that would average the gradients.
-            weights = [weight for weight in self.model.parameters() if weight.requires_grad]
-            self._processes.all_reduce_gradients(weights)
-            for weight in weights:
-                if weight.grad is not None:
-                    weight.grad /= self._processes.size
+            average_gradients(self.model, self._processes)
         return loss
 
     # Scoring

@@ -14,6 +14,7 @@ from eartune.errors import RunError
 from eartune.families.family import Family
 from eartune.families.network import Freezable
 from eartune.models.devices import is_out_of_memory
+from eartune.models.transfer import to_device
 from eartune.progress import note, task
 from eartune.training.memory import CPU_BATCH
 from eartune.training.prefetch import Unreadable, load_item, loading_pool
@@ -40,7 +41,7 @@ class FrozenCache:
         with ExitStack() as stack:
             # Rows of like length share a file, whose header can be far larger than one of them.
             files = {path: stack.enter_context(safe_open(path, "pt")) for path in dict(places)}
-            return [files[path].get_tensor(key).to(device, copy=True) for path, key in places]
+            return [to_device(files[path].get_tensor(key).clone(), device) for path, key in places]
 
     def fill(self, family: Family, units: Sequence[Unit], gigabytes: float, processes: Processes) -> None:
         if not units or not gigabytes:

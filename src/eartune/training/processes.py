@@ -18,7 +18,6 @@ from eartune.errors import EartuneError, OptionError, RunError
 from eartune.models.devices import choose_device
 
 DEFAULT_TIMEOUT = 1800  # seconds; the others wait this long while the first process saves a large model
-BUCKET_ELEMENTS = 1 << 24
 
 T = TypeVar("T")
 
@@ -159,26 +158,6 @@ class Processes:
     def on_main(self, action: Callable[[], T]) -> T:
         """Run `action` in the first process, which alone writes files, and tell the others its outcome."""
         return self.on_all(lambda: action() if self.is_main else None)[0]  # type: ignore[return-value]
-
-    def all_reduce_gradients(self, parameters: Sequence[Tensor]) -> None:
-        """One exchange for a whole update, so that uneven batches, dropped layers and retries cannot hang."""
-        if self.size == 1:
-            return
-        holders = self.all_reduce([parameter.grad is not None for parameter in parameters])
-        buckets: list[list[Tensor]] = [[]]
-        for parameter, held in zip(parameters, holders, strict=True):
-            if held:
-                if parameter.grad is None:
-                    parameter.grad = torch.zeros_like(parameter)
-                if sum(gradient.numel() for gradient in buckets[-1]) >= BUCKET_ELEMENTS:
-                    buckets.append([])
-                buckets[-1].append(parameter.grad)
-        for bucket in filter(None, buckets):
-            flat = torch.cat([gradient.flatten() for gradient in bucket])
-            with connected():
-                distributed.all_reduce(flat)
-            for gradient, part in zip(bucket, flat.split([g.numel() for g in bucket]), strict=True):
-                gradient.copy_(part.view_as(gradient))
 
 
 def _destroy_group() -> None:

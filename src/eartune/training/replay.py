@@ -8,6 +8,7 @@ from torch import Tensor
 from eartune.data.plan import Unit, micro_batches
 from eartune.families.family import Family
 from eartune.families.learner import Distils, DistilsAlongPath, Item, Loss
+from eartune.models.transfer import to_device
 from eartune.options import Seconds
 from eartune.progress import task
 from eartune.training.objective import Objective
@@ -75,7 +76,7 @@ class ReplayObjective:
             return self.supervised.loss(items)
         logits = torch.cat(list(self._rows_logits(items)))
         tokens, chances = (
-            torch.cat(parts).to(logits.device)
+            to_device(torch.cat(parts), logits.device)
             for parts in zip(*(self._targets[id(item.unit.example)] for item in items), strict=True)
         )
         total = divergence(logits, tokens.long(), chances)
