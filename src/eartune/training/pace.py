@@ -14,7 +14,7 @@ from eartune.data.plan import Unit, micro_batches
 from eartune.families.learner import KeepsState
 from eartune.families.network import Freezable
 from eartune.models.devices import attention_for_any_shape
-from eartune.training.allocator import keeping_freed_memory
+from eartune.training.allocator import freed_memory
 from eartune.training.prefetch import load_item
 from eartune.training.trainable import Trainable
 
@@ -43,7 +43,7 @@ class Trial:
         was_training, device = network.training, network.device
         with ExitStack() as stack:
             stack.enter_context(torch.random.fork_rng([device] * network.on_gpu, device_type=device.type))
-            stack.enter_context(keeping_freed_memory(device))
+            stack.enter_context(freed_memory(device, is_kept=True))
             stack.enter_context(attention_for_any_shape())
             stack.callback(network.train, was_training)
             for weight in self.trainable.parameters.values():
