@@ -82,9 +82,8 @@ class Checkpoints:
             for leftover in self.folder.glob(".step-*.partial"):  # as eartune 0.1.0 staged them
                 remove_own(leftover, *FILES)
             clear_abandoned(self.folder)
-            return str(
-                stack.enter_context(staging(self.folder, "checkpoint")).relative_to(self.folder.parent)
-            )
+            self.folder.mkdir(exist_ok=True)
+            return stack.enter_context(staging(self.folder, "checkpoint")).name
 
         @explained_write(place)
         def write_own() -> dict[str, str]:
@@ -105,14 +104,13 @@ class Checkpoints:
             }
             (folder / MANIFEST).write_text(json.dumps(manifest, sort_keys=True))
             settle(folder)
-            self.folder.mkdir(exist_ok=True)
             _remove(place)
             folder.rename(place)
             flush(self.folder)
             self._prune(state.step, previous)
 
         with ExitStack() as stack:
-            folder = self.folder.parent / processes.on_main(begin)
+            folder = self.folder / processes.on_main(begin)
             sums = {name: each for own in processes.on_all(write_own) for name, each in own.items()}
             processes.on_main(complete)
 
