@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from support.ctc import save_ctc
 from support.planted import (
     always_recompute,
     first_weights_are_best,
@@ -84,6 +85,14 @@ def test_adapters_and_frozen_parts_train_as_in_one_process(family, more, tiny, t
     run_both(command(**options, shard=True, out=tmp_path / "two"), tmp_path / "log", always_recompute)
     assert figures(tmp_path / "two") == pytest.approx(figures(tmp_path / "one"), rel=1e-4)
     assert distance(tmp_path / "one", tmp_path / "two", but=KEY_BIASES) < 5e-5
+
+
+def test_transformers_own_layers_are_still_dropped(tiny, tmp_path):
+    options = job("ctc", tiny, tmp_path, rows=4) | {"max_steps": 1, "no_eval": True}
+    options["model"] = tiny(save_ctc, architecture="wavlm", norm="layer", layerdrop=1.0)
+    run_both(command(**options, out=tmp_path / "whole"), tmp_path / "log")
+    run_both(command(**options, shard=True, out=tmp_path / "sharded"), tmp_path / "log")
+    assert figures(tmp_path / "sharded") == pytest.approx(figures(tmp_path / "whole"), rel=1e-4)
 
 
 def test_one_process_is_told_that_it_shards_nothing(tiny, tmp_path, caplog):

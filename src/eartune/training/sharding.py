@@ -63,6 +63,8 @@ class Sharded(Exchange):
             own = trained if gate is self._root else trained - tied
             sharded: Any = fully_shard(gate, mesh=mesh, ignored_params=set(gate.parameters()) - own)
             sharded.set_reduce_scatter_unused_params(True, recurse=False)
+        for module in network.modules():  # transformers drops no layer of a module with this mark
+            vars(module).pop("_is_fsdp_managed_module", None)
         self._shards = {parameter: getattr(module, name) for module, name, parameter in self._places}
         super().__init__({name: self._shards[parameter] for name, parameter in parameters.items()})
         self._let_go()
