@@ -141,7 +141,7 @@ def test_torchrun_as_two_nodes(tiny, tmp_path):
     [
         ({"data": "dev.csv"}, "Process 1 read other rows than process 0"),
         ({"data": "gone.csv"}, "gone.csv: no such file"),
-        ({"lr": 0.5}, "differ in --lr"),
+        ({"lr": 0.5, "shard": True}, "differ in --lr, --shard"),
     ],
 )
 def test_processes_that_start_from_different_things_all_stop_with_the_cause(tiny, tmp_path, second, message):

@@ -158,7 +158,8 @@ class _Run:
         )
         self.settings, self.recipe, self.steps = resolve(self.family, self.data)
         tests = [rows.fingerprint for rows in self.data.tests]
-        return {"settings": asdict(self.settings), "fingerprint": [self.data.fingerprint, tests]}
+        shared = asdict(self.settings) | {"shard": self.run.shard}
+        return {"settings": shared, "fingerprint": [self.data.fingerprint, tests]}
 
     def finish(self) -> TrainResult:
         record, data = self.record or {}, self.data
