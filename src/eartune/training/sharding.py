@@ -7,6 +7,7 @@ the latest node first, so in the backward pass too the work falls between its ga
 """
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -78,6 +79,7 @@ class Sharded(Exchange):
         self._recurrent = [module for module in network.modules() if isinstance(module, nn.RNNBase)]
         for module in self._recurrent:
             vars(module)["flatten_parameters"] = lambda: None
+            warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
 
     def learn(self, forward: Forward, is_last: bool) -> bool:
         def through_all_gates() -> Tensor | None:
