@@ -202,6 +202,15 @@ def test_a_run_whose_disk_goes_stops_even_with_skip_bad(tiny, tmp_path, monkeypa
         eartune.train(**job("ctc", tiny, tmp_path), out=tmp_path / "run", max_steps=20, skip_bad=True)
 
 
+def test_a_run_whose_validation_recordings_have_all_gone_stops_and_saves(tiny, tmp_path, monkeypatch):
+    options = job("ctc", tiny, tmp_path) | {"eval": job("ctc", tiny, tmp_path / "dev", rows=2)["data"]}
+    before_step(monkeypatch, 1, lambda: [path.unlink() for path in tmp_path.glob("dev/*.wav")])
+    with pytest.raises(
+        eartune.RunError, match=r"none of the rows to score is left\.\nThe run is saved at step 1"
+    ):
+        eartune.train(**options, out=tmp_path / "run", max_steps=1, skip_bad=True)
+
+
 def test_a_stream_that_stopped_at_a_bad_row_goes_on_with_skip_bad(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr("eartune.data.stream.BUFFER_ROWS", 8)
     rows = [{"text": f"a cat {row}" * (row != 12), "label": "ab"[row % 2]} for row in range(24)]
@@ -319,7 +328,7 @@ def test_adapters_and_earlier_best_weights_survive_a_stop_and_damage(tiny, tmp_p
 
 def test_a_run_that_took_no_step_gives_way_to_other_settings(tiny, tmp_path, monkeypatch):
     options = job("ctc", tiny, tmp_path) | {"max_steps": 2}
-    with monkeypatch.context() as patch, pytest.raises(eartune.RunError, match="--lora"):
+    with monkeypatch.context() as patch, pytest.raises(eartune.RunError, match="is free for it"):
         patch.setattr(memory, "available_bytes", lambda device: 1e3)
         eartune.train(**options, out=tmp_path / "run")
     options |= {"lora": True, "seed": 3}  # which holds out other rows, as many as before

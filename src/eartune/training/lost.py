@@ -49,6 +49,8 @@ class Lost:
             errors = {place: found for place, found in measures if isinstance(found, RowError)}
             for place, error in errors.items():
                 self._add(examples[place], error)
+            if errors and len(errors) == len(examples):
+                raise DataError("So many recordings have gone that none of the rows to score is left.")
             return [*errors]
 
         lost = set(self.processes.on_main(find)) if self.skip_bad else set()

@@ -19,7 +19,7 @@ def gigabytes(size: float) -> str:
 
 def refusal(footprint: Footprint, work: Workload, room: float, has_begun: bool) -> str:
     lines = [
-        f"Training {footprint.trained / 1e6:,.1f} million weights needs {gigabytes(work.least_bytes(footprint))} "
+        f"Training {footprint.trained:,} weights needs {gigabytes(work.least_bytes(footprint))} "
         f"on {footprint.network.device}, even a row at a time with gradient checkpointing, and "
         f"{gigabytes(room)} is free for it."
     ]

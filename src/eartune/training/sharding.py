@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 
-from eartune.errors import OptionError, RunError
+from eartune.errors import RunError
 from eartune.families.network import Network
 from eartune.models.devices import is_out_of_memory
 from eartune.training.exchange import Exchange, Forward, backward
@@ -44,8 +44,6 @@ class Sharded(Exchange):
     is_sharded = True
 
     def __init__(self, parameters: dict[str, Tensor], network: Network, processes: Processes) -> None:
-        if torch.__version__ < "2.13":
-            raise OptionError(f"--shard needs torch 2.13 or newer, and this is {torch.__version__}.")
         self._device, trained = processes.device, set(parameters.values())
         self._places = [
             (module, name, parameter)

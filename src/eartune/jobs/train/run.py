@@ -76,6 +76,8 @@ def run_training(run: RunOptions, given: dict[str, Any]) -> TrainResult:
     """`given` holds the options of the call and of its config file."""
     if run.tensorboard:
         import_extra("tensorboard", "tensorboard")
+    if run.shard and torch.__version__ < "2.13":
+        raise OptionError(f"--shard needs torch 2.13 or newer, and this is {torch.__version__}.")
     keep_few_kernels()
     processes = Processes.join(given.get("device"))
     folder = RunFolder(expanded(run.out or ""))
