@@ -1,7 +1,7 @@
 """What is compared with what. A new comparison is one entry in CASES."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -149,6 +149,13 @@ CASES = (
     whisper_training("digits", batches=10, target=15),
     whisper_training("audiobooks", batches=2, target=2.5),
     whisper_training("short", batches=8, target=10),
+    replace(
+        whisper_training("accented", batches=1, target=4),
+        name="whisper-turbo",
+        title="whisper-large-v3-turbo training, `accented`",
+        model="turbo",
+        opt_in=True,
+    ),
     Case(
         "ctc",
         "CTC training, `accented`",

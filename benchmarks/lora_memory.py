@@ -1,4 +1,4 @@
-"""How much memory does one LoRA update of a large Whisper take? The peak of a process, from loading to saving.
+"""How much memory does one LoRA update of whisper-large-v3-turbo take? The peak of a process, from loading to saving.
 
 Whatever is already in --out is kept, so the sides can be run one at a time.
 """
@@ -17,12 +17,13 @@ from transformers import Trainer, TrainingArguments
 
 import eartune
 from benchmarks import trainer_recipes
+from benchmarks.cases import CASES
 from benchmarks.isolation import Isolation
-from benchmarks.job import Job, corpora_folder, read_rows, subset, write_rows
+from benchmarks.job import Job, read_rows
+from benchmarks.materials import RandomMaterials, RealMaterials
 from benchmarks.meters import UpdateMeter, peak_bytes
 from benchmarks.tables import markdown
 
-MODEL = "openai/whisper-large-v3-turbo"
 RANK = 16
 LAYERS = ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"]  # those that eartune adapts
 
@@ -84,20 +85,23 @@ SIDES = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.lora_memory", description=__doc__)
     parser.add_argument("sides", nargs="*", metavar="SIDE", help=f"of {', '.join(SIDES)} (default: all)")
-    parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--random-weights", action="store_true", help="a made-up model and made-up clips")
     parser.add_argument("--clips", type=int, default=2, help="in the update")
     parser.add_argument("--out", type=Path, default=Path("runs/lora-memory"))
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     options = parser.parse_args()
     if unknown := set(options.sides) - set(SIDES):
         parser.error(f"no side is named {', '.join(sorted(unknown))}")
-    out = options.out.resolve() / f"{Path(options.model).name}-{options.clips}-{options.device}"
-    table = write_rows(out / "clips.csv", subset(corpora_folder() / "accented" / "train.csv", options.clips))
+    out = options.out.resolve() / f"{options.clips}-{options.device}{'-random' * options.random_weights}"
+    out.mkdir(parents=True, exist_ok=True)
     isolation, record = Isolation(options.device), out / "results.json"
+    made = RandomMaterials(out, isolation, False) if options.random_weights else RealMaterials(out, isolation)
+    case = next(case for case in CASES if case.name == "whisper-turbo")
+    model, table = made.model(case.model), made.table(case, options.clips)
     found = json.loads(record.read_text()) if record.exists() else {}
     for side in options.sides or SIDES:
         if side not in found:
-            job = Job(options.model, table, out / side, options.device, batch_size=options.clips, lr=1e-4)
+            job = Job(model, table, out / side, options.device, batch_size=options.clips, lr=1e-4)
             try:
                 found[side] = isolation.run(SIDES[side], job)
             finally:

@@ -12,6 +12,7 @@ from eartune.sample import FOLDER
 
 HUB_MODELS = {
     "whisper": "openai/whisper-tiny",
+    "turbo": "openai/whisper-large-v3-turbo",
     "wav2vec2": "facebook/wav2vec2-base-960h",
     "parakeet": "nvidia/parakeet-tdt-0.6b-v3",
     "bert": "google-bert/bert-base-uncased",

@@ -2,6 +2,7 @@
 
 import json
 import string
+from functools import partial
 from itertools import islice, product
 from pathlib import Path
 
@@ -23,8 +24,8 @@ def words(count: int) -> list[str]:
     return ["".join(letters) for letters in islice(spellings, count)]
 
 
-def whisper(folder: Path, tiny: bool) -> None:
-    """The size of whisper-small."""
+def whisper(folder: Path, tiny: bool, turbo: bool = False) -> None:
+    """The size of whisper-small, or of whisper-large-v3-turbo."""
     merged = ["Ġ" + word for word in words(50_257 - 256)]
     pieces = [*sorted(ByteLevel.alphabet()), *merged, "<|endoftext|>"]
     vocabulary = {piece: id for id, piece in enumerate(pieces)}
@@ -48,9 +49,11 @@ def whisper(folder: Path, tiny: bool) -> None:
     id_of = {name: tokenizer.convert_tokens_to_ids(f"<|{name}|>") for name in [*controls, "endoftext"]}
     ids = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"), id_of["endoftext"])
     ids["decoder_start_token_id"] = id_of["startoftranscript"]
-    width, layers, heads = (32, 2, 2) if tiny else (768, 12, 12)
+    width, layers, heads = (32, 2, 2) if tiny else (1280, 32, 20) if turbo else (768, 12, 12)
     sizes = {"layers": layers, "attention_heads": heads, "ffn_dim": 4 * width}
     both = {f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()}
+    if turbo:
+        both |= {"decoder_layers": min(layers, 4), "num_mel_bins": 128}
     config = transformers.WhisperConfig(vocab_size=len(tokenizer), d_model=width, **both, **ids)
     model = transformers.WhisperForConditionalGeneration(config)
     model.generation_config = transformers.GenerationConfig(
@@ -61,7 +64,7 @@ def whisper(folder: Path, tiny: bool) -> None:
         task_to_id={task: id_of[task] for task in tasks},
         **ids,
     )
-    for part in (model, tokenizer, transformers.WhisperFeatureExtractor()):
+    for part in (model, tokenizer, transformers.WhisperFeatureExtractor(config.num_mel_bins)):
         part.save_pretrained(folder)
 
 
@@ -105,7 +108,13 @@ def parakeet(folder: Path, tiny: bool) -> None:
         part.save_pretrained(folder)
 
 
-BUILDERS = {"whisper": whisper, "parakeet": parakeet, "wav2vec2": wav2vec2, "bert": bert}
+BUILDERS = {
+    "whisper": whisper,
+    "turbo": partial(whisper, turbo=True),
+    "parakeet": parakeet,
+    "wav2vec2": wav2vec2,
+    "bert": bert,
+}
 
 
 def build(role: str, folder: Path, tiny: bool) -> None:

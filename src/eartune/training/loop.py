@@ -126,9 +126,10 @@ class Loop:
         else:
             processes.on_main(self._try_saving)
             refresh_state(self.family.learner, 0, processes)
-        Sizing(self.trainable, self.sampler, processes, self.options, self.steps, self.validation_cost).fit(
-            self.state
+        sizing = Sizing(
+            self.trainable, self.sampler, processes, self.options, self.steps, self.validation_cost
         )
+        sizing.fit(self.state)
         self.exchange = self._choose_exchange()
         self.sampler.whole_model = self.exchange.whole
         self.optimizer = Optimizer(self.exchange.parameters, self.recipe)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -62,7 +63,11 @@ class Sizing:
         trial = Trial(self.trainable, state.budget if footprint.during_a_trial + activations <= room else 0.0)
         self.trainable.halve_frozen()
         if state.step < self.steps:
+            began = time.perf_counter()
             figures = processes.on_all(lambda: (need, room, self._seconds(trial, state)))
+            state.train_seconds += (
+                time.perf_counter() - began
+            )  # the trial warms up what the first update would
             needs, rooms, seconds = zip(*figures, strict=True)
             note(
                 self._forecast(max(needs), min(rooms), None if None in seconds else max(seconds), state.step)
