@@ -78,6 +78,7 @@ CASES = {
     "ctc-unrelated": Case(CTC, "accented", unrelated),
     "tdt-drugs": Case(TDT, "demo", drugs),
     "tdt-accented": Case(TDT, "accented", rare_words),
+    "tdt-unrelated": Case(TDT, "accented", unrelated),
     "lm-accented": Case(CTC, "accented", ngrams),
     "lm-digits": Case(CTC, "digits", ngrams),
 }

@@ -16,7 +16,7 @@ from eartune.options import SAMPLING_RATE, DecodeOptions
 from eartune.prediction import Prediction
 
 SHORTEST_GAP = 1.5  # seconds
-PREFERENCE = Preference(per_letter=2.5, toll=1.8, slack=2.0)
+PREFERENCE = Preference(per_letter=2.5, toll=2.6, slack=2.0)
 
 
 class TransducerReader(SpellingReader[TransducerEngine]):
