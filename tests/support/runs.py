@@ -57,11 +57,11 @@ def fork(function, *arguments, **environment):
 def _run_command(arguments, log, patch):
     from eartune.cli.main import run
 
-    with open(log, "a", buffering=1) as output:  # noqa: PTH123
-        sys.stdout = sys.stderr = output
-        if patch:
-            patch()
-        sys.exit(run(arguments))
+    # Left open, so that a traceback reaches it too.
+    sys.stdout = sys.stderr = open(log, "a", buffering=1)  # noqa: PTH123, SIM115
+    if patch:
+        patch()
+    sys.exit(run(arguments))
 
 
 def start(arguments, log, patch=None, **environment):

@@ -19,6 +19,8 @@ from support.runs import BUILDERS, command, distance, finished, job, logged, sta
 from support.speech import write_manifest
 
 import eartune
+from eartune.errors import RunError
+from eartune.training.processes import connected
 
 MODES = {"replicated": {}, "sharded": {"shard": True}}
 in_each_mode = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
@@ -114,6 +116,16 @@ def test_when_one_process_is_lost_the_other_ends_and_one_alone_resumes(
         second.kill()
     assert message in log.read_text() and "Traceback" not in log.read_text()
     assert eartune.train(**options, max_steps=len(logged(out)) + 2).resumed_from >= 2
+
+
+@pytest.mark.parametrize(
+    ("message", "raised"),
+    [("Application timeout caused pair closure", RunError), ("shapes cannot be multiplied", RuntimeError)],
+)
+def test_an_exchange_that_ends_with_anothers_timeout_is_a_lost_process(message, raised):
+    with pytest.raises(raised, match=message) as caught, connected():
+        raise RuntimeError(message)
+    assert caught.type is raised
 
 
 def test_torchrun_as_two_nodes(tiny, tmp_path):

@@ -18,6 +18,8 @@ from eartune.errors import EartuneError, OptionError, RunError
 from eartune.models.devices import choose_device
 
 DEFAULT_TIMEOUT = 1800  # seconds; the others wait this long while the first process saves a large model
+# gloo raises plain RuntimeErrors. They name its source files, but for an exchange that ends because another timed out.
+GLOO_MARKS = ("gloo", "timeout caused pair closure")
 
 T = TypeVar("T")
 
@@ -174,8 +176,8 @@ def connected() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        # gloo raises plain RuntimeErrors, which name its source files.
-        if not isinstance(error, distributed.DistError) and "gloo" not in str(error).lower():
+        from_gloo = any(mark in str(error).lower() for mark in GLOO_MARKS)
+        if not isinstance(error, distributed.DistError) and not from_gloo:
             raise
         raise RunError(
             "Another process of this run ended, or did not answer within EARTUNE_TIMEOUT seconds. "
